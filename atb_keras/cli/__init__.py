@@ -1,0 +1,1 @@
+"""The `atb` command. Commands parse options, call the library and print."""

@@ -1,0 +1,34 @@
+"""What commands print on standard error."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import click
+
+
+def say(message: str) -> None:
+    """Print one line for the user, apart from any data on standard output."""
+    click.echo(message, err=True)
+
+
+@contextmanager
+def progress(description: str) -> Iterator[Callable[[float], None]]:
+    """Yield a function that takes the share of the work done, from 0 to 1: a bar on a terminal, lines in a log."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=True) as bar:
+            task = bar.add_task(description, total=1)
+            yield lambda share: bar.update(task, completed=share)
+        return
+    shown = 0
+
+    def log(share: float) -> None:
+        nonlocal shown
+        if shown < int(share * 10) < 10:
+            shown = int(share * 10)
+            say(f"{description}: {shown * 10}%")
+
+    yield log

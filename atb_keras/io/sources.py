@@ -1,0 +1,27 @@
+"""The tie between a result and the video that it was made from."""
+
+import hashlib
+from pathlib import Path
+
+from atb_keras.errors import AtbError
+from atb_keras.io.videos import Reading, open_video
+from atb_keras.tracks import Origin
+from atb_keras.video import Video
+
+
+def source_hash(path: Path) -> str:
+    """Return the SHA-256 of a recording's bytes."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def open_source(origin: Origin, moved_to: Path | None = None) -> Video:
+    """Open the video that tracks were made from, as it was read then. `moved_to` is a command's `--video`."""
+    path = moved_to or origin.source
+    if path is None:
+        raise AtbError("these contours name no video; point to it with --video")
+    if not path.exists():
+        raise AtbError(f"{path}: the video is not there; point to it with --video")
+    if origin.source_hash and source_hash(path) != origin.source_hash:
+        raise AtbError(f"{path}: not the video that was segmented; point to that with --video, or segment this one")
+    return open_video(path, Reading(**origin.settings.get("reading", {})))

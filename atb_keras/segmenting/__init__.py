@@ -1,0 +1,1 @@
+"""From a video to `Tracks`, with ONNX Runtime and without TensorFlow."""
