@@ -1,0 +1,52 @@
+"""Pair recordings with the TextGrids, sound files or videos that belong to them, by name."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from atb_keras.errors import AtbError
+
+_ENDINGS = re.compile(r"([_\-. ](video|audio|recon|mri|sound|withaudio|denoised|aligned))+$")
+
+
+class Companions:
+    """The files that an option such as `--textgrid` names: one file, or a folder to search by name."""
+
+    def __init__(self, place: Path, suffixes: Collection[str] | None = None) -> None:
+        """Index the files under `place` that end in one of the lower-case `suffixes`, or all of them."""
+        if not place.exists():
+            raise AtbError(f"{place}: no such file or folder; check the path")
+        self.place = place
+        self._by_name: dict[str, list[Path]] = defaultdict(list)
+        for file in sorted(place.rglob("*")) if place.is_dir() else [place]:
+            if file == place or (not file.name.startswith(".") and (not suffixes or file.suffix.lower() in suffixes)):
+                self._by_name[_bare(file.stem)].append(file)
+
+    def find(self, stem: Path, alone: bool = True) -> Path | None:
+        """Return the file for the recording `stem`, which may have folders before it; None if there is none.
+
+        A single file goes with a recording that is `alone`, whatever its name. Letter case and endings such as
+        `_video` are ignored. Among files of one name, the one that shares most folder names with `stem` wins.
+        """
+        if alone and not self.place.is_dir():
+            return self.place
+        files = self._by_name.get(_bare(stem.name)) or self._by_name.get(_bare(stem.stem), [])
+        folders = {part.casefold() for part in stem.parent.parts}
+
+        def likeness(file: Path) -> tuple[int, bool]:
+            shared = folders & {part.casefold() for part in file.relative_to(self.place).parent.parts}
+            return len(shared), file.stem.casefold() == stem.name.casefold()
+
+        best = [file for file in files if likeness(file) == max(map(likeness, files))]
+        if len(best) > 1:
+            raise AtbError(f"{stem}: both {best[0]} and {best[1]} match it; rename one, or give the file itself")
+        return best[0] if best else None
+
+    def unused(self, used: Sequence[Path | None]) -> list[Path]:
+        """Return the files that are not among `used`."""
+        return sorted({file for files in self._by_name.values() for file in files} - set(used))
+
+
+def _bare(name: str) -> str:
+    return _ENDINGS.sub("", name.casefold())
