@@ -41,7 +41,7 @@ def result_writer(path: Path) -> Iterator[Callable[[Tracks], None]]:
         def append(block: Tracks) -> None:
             first = not datasets
             if first:
-                origin = _origin_text(block.origin, path)
+                origin = origin_text(block.origin, path)
                 file.attrs.update(format=FORMAT, version=FORMAT_VERSION, landmarks=" ".join(LANDMARKS), origin=origin)
             for name in FRAME_ARRAYS:
                 extend(name, getattr(block, name))
@@ -75,7 +75,7 @@ def read_result(path: Path, frames: slice = slice(None)) -> Tracks:
             rows = slice(offsets[0], offsets[-1])
             contours[name] = Curves(group["points"][rows], offsets - offsets[0], group["closing"][rows].view(bool))
         arrays = {name: file[name][start:stop] for name in FRAME_ARRAYS}
-        return Tracks(contours=contours, origin=_read_origin(file.attrs["origin"], path), **arrays)
+        return Tracks(contours=contours, origin=read_origin(file.attrs["origin"], path), **arrays)
 
 
 def read_column(path: Path, name: str) -> Array:
@@ -100,7 +100,7 @@ def _opened(path: Path) -> Iterator[h5py.File]:
         raise AtbError(f"{path}: not a result of `atb segment`, or damaged; segment the video again") from error
 
 
-def _origin_text(origin: Origin, path: Path) -> str:
+def origin_text(origin: Origin, path: Path) -> str:
     """Return the origin as JSON, with the video's path relative to the result so that both can move together."""
     source = origin.source and origin.source.resolve()
     folder = path.resolve().parent
@@ -109,7 +109,8 @@ def _origin_text(origin: Origin, path: Path) -> str:
     return json.dumps(asdict(origin) | {"source": source and source.as_posix()})
 
 
-def _read_origin(text: str, path: Path) -> Origin:
+def read_origin(text: str, path: Path) -> Origin:
+    """Undo `origin_text`."""
     fields = {name: tuple(value) if isinstance(value, list) else value for name, value in json.loads(text).items()}
     fields["source"] = fields["source"] and (path.resolve().parent / fields["source"]).resolve()
     return Origin(**fields)

@@ -1,13 +1,176 @@
 """The front door for contours of any format."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from importlib import import_module
+from os import PathLike
 from pathlib import Path
 
-from atb_keras.io.hdf5 import SUFFIX
+from atb_keras.errors import AtbError
+from atb_keras.io.corpora import CORPORA
+from atb_keras.io.drawn import to_tracks
+from atb_keras.io.hdf5 import read_result
+from atb_keras.io.kinds import (
+    ENDINGS,
+    is_our_export,
+    label_kind,
+    reading_as,
+    recording_kind,
+    require_file,
+    stem_of,
+    visible_files,
+    with_ending,
+)
 from atb_keras.io.results import load_tracks
-from atb_keras.io.spire import load_spire
+from atb_keras.io.videos import open_video
 from atb_keras.tracks import Tracks
 
+# Module and function by format. Where a clip has labels twice, the format listed first wins.
+READERS = {
+    "spire": ("spire", "read_spire"),
+    "imagej": ("imagej", "read_rois"),
+    "spire-masks": ("spire", "read_spire"),
+    "masks": ("mask_stacks", "read_stack"),
+    "trackdata": ("trackdata", "read_trackdata"),
+    "csv": ("csv_labels", "read_tables"),
+}
+FORMATS = "a result, SPIRE or trackdata MAT file, ImageJ ROI set, .masks.tif stack or .contours.csv table"
 
-def load_labels(path: Path) -> Tracks:
-    """Read a result or a label file. What was mended on the way is counted in `origin.settings["faults"]`."""
-    return load_tracks(path) if path.name.endswith(SUFFIX) else load_spire(path)
+
+@dataclass(frozen=True)
+class LabelFile:
+    """One clip's labels."""
+
+    path: Path
+    clip: str  # `F1_342` for Masks/F1/342.mat
+    speaker: str | None
+    video: Path | None
+    kind: str  # a name in `writers.WRITERS`
+    stem: Path  # `clip`, with the subfolders that lead to it from the folder searched
+    duplicates: tuple[Path, ...] = ()  # other labels of the same clip, which were left out
+
+
+def load_labels(path: str | PathLike[str], video: Path | None = None) -> Tracks:
+    """Read a result or a label file. What was mended on the way is counted in `origin.settings["faults"]`.
+
+    A file that does not give the frames' size takes it from `video`, or from a video of its name beside it.
+    """
+    path = Path(path)
+    kind = _kind(path)
+    if kind == "h5":
+        return load_tracks(path)
+    video = video or _video(path, _videos_in(path.parent))
+
+    def video_size() -> tuple[int, int] | None:
+        try:
+            return open_video(video).size if video else None
+        except AtbError:
+            return None  # the labels are still good, and whatever needs the video will say what is wrong with it
+
+    module, function = READERS[kind]
+    with reading_as(path, "a file of contours"):
+        drawn = getattr(import_module(f"atb_keras.io.{module}"), function)(path)
+        tracks = to_tracks(path, drawn, video_size)
+    origin = tracks.origin
+    if video and not (origin.source and origin.source.exists()):
+        origin = replace(origin, source=video)
+    return replace(tracks, origin=replace(origin, speaker=origin.speaker or _speaker(clip_name(path))))
+
+
+def label_files(paths: Iterable[Path]) -> list[LabelFile]:
+    """Return every label file and result that is named, or that lies under a folder named."""
+    found: dict[Path, LabelFile] = {}
+    for path in map(Path, paths):
+        if path.is_dir():
+            inside = [label for files in visible_files(path) for label in _labels_among(files, path)]
+            if not inside:
+                raise AtbError(f"{path}: holds no contours; give a folder with {FORMATS}")
+        else:
+            inside = [_describe(path, _kind(path), _videos_in(path.parent), path.parent)]
+        found |= {label.path.resolve(): label for label in inside}
+    return list(found.values())
+
+
+def find_labels(paths: Iterable[Path]) -> list[LabelFile]:
+    """Return one label file for each clip. Drawn contours win over masks, and both over results and their exports."""
+    clips: dict[object, list[LabelFile]] = {}
+    for label in label_files(paths):
+        # Only a name that holds its speaker tells one clip from every other: two people may both have a `take1`.
+        place = (label.video or label.path.parent).resolve()
+        clips.setdefault(label.clip if _speaker(label.clip) else (place, label.clip), []).append(label)
+    ranked = (sorted(copies, key=_rank) if len(copies) > 1 else copies for copies in clips.values())
+    return [
+        replace(
+            best,
+            video=best.video or next((other.video for other in others if other.video), None),
+            duplicates=tuple(other.path for other in others),
+        )
+        for best, *others in ranked
+    ]
+
+
+def clip_name(path: Path) -> str:
+    """Return the name of the recording that a label file belongs to."""
+    ending = next((ending for ending in ENDINGS.values() if path.name.lower().endswith(ending)), path.suffix)
+    stem = path.name[: len(path.name) - len(ending)]
+    folder = path.absolute().parent
+    in_spire_layout = stem.isdigit() and (folder.parent.name.lower() == "masks" or _speaker(folder.name) == folder.name)
+    return f"{folder.name}_{stem}" if in_spire_layout else stem
+
+
+def _kind(path: Path) -> str:
+    require_file(path)
+    kind = label_kind(path) or {".csv": "csv", ".tif": "masks", ".tiff": "masks"}.get(path.suffix.lower())
+    if kind is None:
+        raise AtbError(f"{path}: holds no contours, or is damaged; give {FORMATS}")
+    return kind
+
+
+def _labels_among(files: list[Path], root: Path) -> list[LabelFile]:
+    kinds = {file: kind for file in files if (kind := label_kind(file))}
+    videos = _videos_in(files[0].parent) if kinds else {}
+    return [_describe(file, kind, videos, root) for file, kind in kinds.items()]
+
+
+def _describe(path: Path, kind: str, videos: dict[str, list[Path]], root: Path) -> LabelFile:
+    clip = clip_name(path)
+    speaker, video = _speaker(clip), _video(path, videos)
+    if kind == "h5":
+        origin = read_result(path, slice(0)).origin
+        speaker = origin.speaker or speaker
+        video = origin.source if origin.source and origin.source.exists() else video
+    elif video is None and (result := with_ending(path.with_name(clip), ENDINGS["h5"])).exists():
+        beside = _describe(result, "h5", videos, root)
+        speaker, video = beside.speaker, beside.video
+    return LabelFile(path, clip, speaker, video, kind, path.parent.relative_to(root) / clip)
+
+
+def _videos_in(folder: Path) -> dict[str, list[Path]]:
+    """Return what may be a recording in `folder`, by its name with and without the suffix."""
+    videos: dict[str, list[Path]] = {}
+    for path in sorted(folder.iterdir()) if folder.is_dir() else ():
+        for name in {stem_of(path), path.name}:
+            videos.setdefault(name.casefold(), []).append(path)
+    return videos
+
+
+def _video(path: Path, beside: dict[str, list[Path]]) -> Path | None:
+    """Return the recording of a label file's name that lies beside it, or in SPIRE's `Videos/<speaker>/`."""
+    clip, folder = clip_name(path).casefold(), path.absolute().parent
+    candidates = beside.get(clip, [])
+    if folder.parent.name.lower() == "masks":
+        candidates = candidates + _videos_in(folder.parent.with_name("Videos") / folder.name).get(clip, [])
+    return next(
+        (found for found in candidates if found.is_dir() or (recording_kind(found) and not label_kind(found))), None
+    )
+
+
+def _speaker(clip: str) -> str | None:
+    return next(filter(None, (corpus.speaker(clip) for corpus in CORPORA.values())), None)
+
+
+def _rank(label: LabelFile) -> tuple[int, int]:
+    """Put what people made first, then a result, then our own copies of a result."""
+    if label.kind == "h5":
+        return 1, 0
+    return 2 if label.kind == "csv" or is_our_export(label.path) else 0, list(READERS).index(label.kind)

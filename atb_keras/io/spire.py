@@ -1,59 +1,72 @@
 """SPIRE Lab's MAT labels: drawn contours with landmarks, or three masks a frame."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from scipy.io import loadmat
 
 from atb_keras.anatomy import RINGS
-from atb_keras.geometry.curve import Array, signed_area
-from atb_keras.geometry.masks import outline
-from atb_keras.geometry.view import PLAIN_SIZE, plain_view
-from atb_keras.tracks import Origin, Tracks
+from atb_keras.geometry.curve import Array
+from atb_keras.io.drawn import NO_RING, Drawn, filled, outlined, to_tracks
+from atb_keras.io.matlab import NOTE_VARIABLE, as_list, frames_writer, load_variables, struct_row
+from atb_keras.tracks import Tracks
 
 CONTOUR_FIELDS = ("contour1", "contour2", "contour3")
 MASK_FIELDS = ("mask1", "mask2", "mask3")
 LANDMARK_FIELDS = ("UL", "LL", "AVR", "VEL", "GLTB")
-# A landmark this far from its median over the clip, in pixels of the standard view, is a slip of the mouse.
-SLIP_PX = 12
+NOTHING = np.empty((0, 0))
 
 
 def load_spire(path: Path) -> Tracks:
     """Read either kind. Frames with incomplete labels come back empty, and slipped landmarks as NaN."""
-    content = loadmat(path, squeeze_me=True, variable_names=["annotation", "masks"])
+    return to_tracks(path, read_spire(path))
+
+
+def read_spire(path: Path) -> Drawn:
+    """Read either kind as it stands, but for MATLAB's counting from 1."""
+    content = load_variables(path, ["annotation", "masks", NOTE_VARIABLE])
+    note = content.get(NOTE_VARIABLE)
     if "annotation" in content:
-        return _from_contours(np.atleast_1d(content["annotation"]))
-    return _from_masks(np.atleast_1d(content["masks"]))
+        rows = as_list(content["annotation"])
+        rings = [[_ring(row[field]) for field in CONTOUR_FIELDS] for row in rows]
+        landmarks = np.array([[_point(row.get(field, NOTHING)) for field in LANDMARK_FIELDS] for row in rows])
+        return Drawn(rings, landmarks, note=note)
+    frames = [[row[field] for field in MASK_FIELDS] for row in as_list(content["masks"])]
+    size = next((mask.shape[::-1] for masks in frames for mask in masks if np.ndim(mask) == 2 and mask.size), None)
+    return Drawn([outlined(masks) for masks in frames], size=size, note=note, traced=True)
 
 
-def _from_contours(rows: Array) -> Tracks:
-    rings: dict[str, list[Array]] = {name: [np.empty((0, 2))] * len(rows) for name in RINGS}
-    landmarks = np.full((len(rows), len(LANDMARK_FIELDS), 2), np.nan)
-    for frame, row in enumerate(rows):
-        if all(np.ndim(row[field]) == 2 and np.size(row[field]) for field in CONTOUR_FIELDS):
-            for name, field in zip(RINGS, CONTOUR_FIELDS, strict=True):
-                rings[name][frame] = row[field].astype(float) - 1
-            if all(np.size(row[field]) == 2 for field in LANDMARK_FIELDS):
-                landmarks[frame] = np.array([row[field] for field in LANDMARK_FIELDS], float) - 1
-    marked = landmarks[np.isfinite(landmarks[:, 0, 0])]
-    slips = np.linalg.norm(landmarks - (np.median(marked, axis=0) if len(marked) else 0), axis=-1) > SLIP_PX
-    landmarks[slips] = np.nan
-    turns = np.sign([signed_area(ring) for ring in rings["C2"] if len(ring)])
-    faults = {"slipped landmarks dropped": slips.sum(), "reversed contours turned": (turns < 0).sum()}
-    return _tracks(rings, landmarks, (PLAIN_SIZE, PLAIN_SIZE), faults)
+def _ring(points: Any) -> Array:
+    return np.asarray(points, float) - 1 if np.shape(points)[1:] == (2,) else NO_RING
 
 
-def _from_masks(rows: Array) -> Tracks:
-    whole = [all(np.ndim(row[field]) == 2 and row[field].any() for field in MASK_FIELDS) for row in rows]
-    rings = {
-        name: [outline(row[field]) if ok else np.empty((0, 2)) for row, ok in zip(rows, whole, strict=True)]
-        for name, field in zip(RINGS, MASK_FIELDS, strict=True)
-    }
-    height, width = rows[whole.index(True)][MASK_FIELDS[0]].shape
-    return _tracks(rings, np.full((len(rows), len(LANDMARK_FIELDS), 2), np.nan), (width, height), {})
+def _point(point: Any) -> Array:
+    return np.ravel(point).astype(float) - 1 if np.size(point) == 2 else np.full(2, np.nan)
 
 
-def _tracks(rings: dict[str, list[Array]], landmarks: Array, size: tuple[int, int], faults: dict[str, int]) -> Tracks:
-    faults = {"frames without labels": sum(len(ring) == 0 for ring in rings["C1"]), **faults}
-    origin = Origin(size, settings={"faults": {name: int(count) for name, count in faults.items() if count}})
-    return Tracks.from_rings(rings, landmarks, np.full(len(landmarks), np.nan), plain_view(size), origin)
+def contours_writer(path: Path) -> AbstractContextManager[Callable[[Tracks], None]]:
+    """Yield a function that appends a block of frames to an `annotation` struct."""
+
+    def entry(block: Tracks, frame: int, number: int) -> dict[str, Array]:
+        points = [*(block.contour(name, frame) for name in RINGS), *block.landmarks[frame, :, None]]
+        known = [xy.astype(float) + 1 if len(xy) and np.isfinite(xy).all() else NOTHING for xy in points]
+        return dict(zip(CONTOUR_FIELDS + LANDMARK_FIELDS, known, strict=True))
+
+    return frames_writer(path, "annotation", entry, struct_row)
+
+
+def masks_writer(path: Path) -> AbstractContextManager[Callable[[Tracks], None]]:
+    """Yield a function that appends a block of frames to a `masks` struct."""
+
+    def entry(block: Tracks, frame: int, number: int) -> dict[str, Array]:
+        return {field: mask.view(np.uint8) for field, mask in zip(MASK_FIELDS, filled(block, frame), strict=True)}
+
+    return frames_writer(path, "masks", entry, struct_row)
+
+
+def save_spire(tracks: Tracks, path: Path) -> None:
+    """Write rings and landmarks as SPIRE's `annotation` struct."""
+    with contours_writer(path) as append:
+        append(tracks)

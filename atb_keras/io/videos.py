@@ -1,6 +1,6 @@
 """The front door for recordings of any format."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -8,17 +8,12 @@ import numpy as np
 
 from atb_keras.geometry.curve import Array
 from atb_keras.io.containers import load_container
+from atb_keras.io.reading import Reading
 from atb_keras.video import Video, frame_times
 
+__all__ = ["Reading", "Source", "open_video"]
+
 Source = str | PathLike[str] | Array | Video
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What the user says about a recording, over what its file says. Results keep it, to open the video again."""
-
-    fps: float | None = None
-    mm_per_pixel: float | None = None
 
 
 def open_video(source: Source, reading: Reading | None = None) -> Video:
