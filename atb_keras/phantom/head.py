@@ -9,10 +9,11 @@ from atb_keras.anatomy import RINGS
 from atb_keras.geometry.curve import Array
 from atb_keras.geometry.view import plain_view
 from atb_keras.phantom.outlines import outlines
+from atb_keras.phantom.painter import Painter
 from atb_keras.phantom.scanner import Scanner
 from atb_keras.phantom.speaker import FIELD_MM, Speaker
 from atb_keras.phantom.speech import poses, random_phones, sample_transcript
-from atb_keras.phantom.tissues import Painter, Tissues
+from atb_keras.phantom.tissues import Tissues
 from atb_keras.tracks import Origin, Tracks
 from atb_keras.video import Video, frame_times
 
@@ -26,7 +27,7 @@ def synthesize(
     """Return a video of a talking head, 197 mm square at any `size`, and its true contours.
 
     Without a `seed` this is the sample, which resembles USC-TIMIT and says `sample_transcript`. A seed draws a
-    speaker, an utterance and a scanner. `abnormal_tongue` cuts a cavity into the tongue and makes its front a dark flap.
+    speaker, an utterance and a scanner. `abnormal_tongue` cuts a cavity in the tongue and makes its front a dark flap.
     """
     rng = np.random.default_rng(seed or 0)
     times = frame_times(frames, fps)

@@ -14,6 +14,7 @@ CONTACT_MM = 0.15  # what is left between tissues that touch, so that their outl
 JAW_HINGE = 142 + 45j
 JAW_RADIANS = 0.115
 TONGUE_CENTRE = 102 + 102j
+VELUM_ROOT_RISE = 0.5  # as a share of the dome's
 
 
 def knots(*xy: float) -> Array:
@@ -95,7 +96,7 @@ def outlines(speaker: Speaker, pose: Pose) -> Outlines:
     vallecula_y = 126 + drop
     epiglottis_y = max(vallecula_y - speaker.epiglottis_height, velum.imag.max() + 4)
     epiglottis_room = 6 * smoothstep((wall.imag - epiglottis_y + 14) / 12)
-    behind_teeth = chin[-4 * STEPS : -STEPS] + 4
+    behind_teeth = chin[-4 * STEPS : -STEPS] + 4 + speaker.dip_width / 2
     obstacles = [face[-2 * STEPS :], palate, velum, wall - epiglottis_room, behind_teeth]
     tongue = _tongue(speaker, pose, turn, chin[-1], vallecula_y, np.concatenate(obstacles))
     throat = _throat(speaker, tongue, epiglottis_y, drop, wall)
@@ -109,13 +110,13 @@ def _face(speaker: Speaker, pose: Pose) -> Array:
     nose = knots(62, 4, 51, 18, 38, 32, 30, 43, 34, 51) - speaker.nose * np.array([0, 0.3, 0.8, 1, 0.8])
     lip = knots(45, 54, 45, 61, 43, 68, 45.5, 73, 51, 75, 56, 73.5)
     lip -= (speaker.lip_fullness + 4.5 * pose.rounding) * np.array([0, 0.4, 1, 1, 0.6, 0.1])
-    lip += 2.5j * (pose.lips - 0.3) * np.array([0, 0.2, 0.7, 1, 1, 0.7])
+    lip += 1j * (2.5 * (pose.lips - 0.3) + speaker.lip_length) * np.array([0, 0.2, 0.7, 1, 1, 0.7])
     return spline(np.concatenate([nose, lip, [59.5 + 1j * (72 - speaker.tooth_notch)]]))
 
 
 def _palate(speaker: Speaker) -> Array:
-    points = knots(59.5, 72 - speaker.tooth_notch, 64, 71, 71, 68, 80, 62, 92, 59, 104, 58.5, 114, 59.5)
-    return spline(points - 1j * speaker.dome * np.array([0, 0, 0.15, 0.7, 1, 0.6, 0]), 10)
+    points = knots(59.5, 72 - speaker.tooth_notch, 64, 71, 71, 68, 80, 62, 92, 59, 104, 58.5, 114, 60)
+    return spline(points - 1j * speaker.dome * np.array([0, 0, 0.15, 0.7, 1, 0.8, VELUM_ROOT_RISE]), 10)
 
 
 def _wall(speaker: Speaker, drop: float) -> Array:
@@ -129,18 +130,21 @@ def _wall(speaker: Speaker, drop: float) -> Array:
 
 def _velum(speaker: Speaker, pose: Pose, wall: Array) -> Array:
     """Thicken a centre line that swings about the hard palate's end, and flatten it against the wall."""
-    hanging = knots(114, 56, 123, 59, 131, 67, 136, 78, 137.5, 89)
+    hanging = knots(114, 57, 123, 60.5, 130, 68, 135, 78.5, 136.5, 89)
     hanging -= speaker.velum_droop * np.array([0, 0.1, 0.4, 0.8, 1])
-    raised = knots(114, 56, 127, 54, 140, 58, 143, 70, 141, 82)
-    raised += speaker.pharynx_depth * np.array([0, 0.5, 1, 1, 1])
+    raised = knots(114, 57, 127, 56.5, 139.5, 61, 143, 72, 141.5, 83)
+    raised += speaker.pharynx_depth * np.array([0, 0.5, 1, 1, 1]) + speaker.velum_sag * np.array(
+        [0, 0.5j, 1j, 0.85j, 0.6j]
+    )
     line = hanging + np.clip(pose.velum, 0, 1) * (raised - hanging)
     line[3:] = line[2] + (line[3:] - line[2]) * speaker.velum_length**2
     along = np.gradient(line) / np.abs(np.gradient(line))
     half = np.array([3.5, 4.6, 5, 3.8, 2.4])
     half[1:] *= speaker.velum_thickness
-    under, over = line + 1j * along * half, line - 1j * along * half
-    under[0], over[0] = 114 + 59.5j, 114 + 52.5j
+    under, over = line + 0.7j * along * half, line - 1.3j * along * half
+    under[0], over[0] = 114 + 60j, 114 + 52j
     curve = spline(np.concatenate([under, [line[-1] + along[-1] * half[-1]], over[::-1]]), 10)
+    curve -= 1j * speaker.dome * VELUM_ROOT_RISE * smoothstep((140 - curve.real) / 26)
     return _before(curve, wall, np.interp(np.arange(len(curve)), [45, 55], [2, CONTACT_MM]))
 
 
@@ -150,6 +154,7 @@ def _chin(speaker: Speaker, pose: Pose, turn: complex, drop: float, upper_lip: A
     neck += speaker.double_chin * (1j - 0.3) * np.array([0, 0, 0, 0.4, 1, 0.8])
     jaw = knots(62, 129, 50, 122, 47.5, 111, 50.5, 99, 45.5, 89, 46, 81, 52, 78.5, 57, 82, 59, 91, 62, 101, 66, 108)
     jaw = np.append(jaw, 71 + 110j + speaker.dip_width / 2) + speaker.overjet
+    jaw[7:11] += speaker.lip_thickness * np.array([0.7, 1, 0.8, 0.3])
     jaw[-3:] += 1j * speaker.dip_depth * np.array([0.5, 1, 1])
     jaw[3:8] -= (speaker.lip_fullness + 5 * pose.rounding) * np.array([0.2, 0.9, 1, 0.7, 0.2])
     points = with_jaw(np.concatenate([neck, jaw]), turn, np.append([0, 0, 0, 0.1, 0.35, 0.75], np.ones(len(jaw))))
@@ -166,7 +171,7 @@ def _tongue(speaker: Speaker, pose: Pose, turn: complex, base: complex, vallecul
     body = rest + sum(getattr(pose, name) * (TONGUE[name] - rest) for name in ("front", "low", "back"))
     body += speaker.tongue_bulk * np.sign(body - TONGUE_CENTRE) * np.array([0.3, 0.5, 0.8, 1, 1, 1, 0.8, 0.5])
     body = with_jaw(body, turn, np.array([0.9, 0.8, 0.7, 0.5, 0.4, 0.2, 0.1, 0]))
-    body[:2] += speaker.dip_width * np.array([1, 0.5])
+    body[:2] += speaker.dip_width * np.array([1, 0.7])
     for name, grip in GRIP.items():
         goal = TONGUE[name] - 1j * speaker.dome * np.array([0, 0, 0.3, 0.8, 0.5, 0, 0, 0])
         body += np.clip(getattr(pose, name), 0, 1) * grip * (goal - body)
@@ -189,7 +194,7 @@ def _throat(speaker: Speaker, tongue: Array, tip_y: float, drop: float, wall: Ar
     gap = speaker.epiglottis_gap * min(1, speaker.epiglottis_height / 15) * np.sqrt(rise)
     front = np.interp(heights, np.maximum.accumulate(root.imag), root.real) + gap + 1j * heights
     front = _before(front, wall, 4)
-    back = (front + 4.8 - 2 * rise)[::-1]
+    back = (front + speaker.epiglottis_thickness + (2.8 - speaker.epiglottis_thickness) * rise**2)[::-1]
     larynx = knots(131, 136, 129, 146, 130, 157, 133, 171, 137, 188) + 1j * drop
     larynx[0] += 0.4 * (back[-1].real - 133)
     below = np.concatenate([[back[-1]], larynx, knots(144, 225, 155, 280)])
@@ -206,5 +211,5 @@ def _pressed(points: Array, centre: complex, obstacles: Array) -> Array:
     """Draw `points` towards `centre` until they are clear of the obstacles, leaving round dents."""
     rays, blocks = points - centre, obstacles - centre
     aside = np.abs(np.sign(rays)[:, None] - np.sign(blocks)) * np.abs(blocks)
-    limit = (np.abs(blocks) + 0.25 * aside**2).min(axis=1) - CONTACT_MM
+    limit = (np.abs(blocks) + 0.2 * aside**2).min(axis=1) - CONTACT_MM
     return centre + np.sign(rays) * np.minimum(np.abs(rays), limit)

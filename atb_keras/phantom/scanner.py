@@ -15,10 +15,11 @@ class Scanner:
     """The defaults resemble USC-TIMIT: a surface coil before the face, and a spiral readout."""
 
     coil: complex = 45 + 88j  # where the signal is strongest, in millimetres
-    coil_reach_mm: float = 66
-    coil_floor: float = 0.1  # the share of the signal that is left far from the coil
+    coil_reach_mm: float = 72
+    coil_floor: float = 0.14  # the share of the signal that is left far from the coil
     blur_mm: float = 1.15
     ringing: float = 0.35
+    haze: float = 0.06  # the share of the signal that is smeared widely, into the air too
     streaks: float = 0.012
     noise: float = 0.022
     gamma: float = 1
@@ -31,9 +32,10 @@ class Scanner:
         return cls(
             coil=between(25, 80) + 1j * between(55, 130),
             coil_reach_mm=between(50, 95),
-            coil_floor=0.03 + evenness * between(0.7, 0.97),
+            coil_floor=between(0.04, 0.15) + evenness * between(0.6, 0.85),
             blur_mm=between(0.2, 0.9) + (1 - evenness) * between(0.2, 1.1),
             ringing=between(0, 0.6),
+            haze=between(0, 0.22 - 0.1 * evenness),
             streaks=between(0, 0.03) * (1.1 - evenness),
             noise=between(0.004, 0.025) + (1 - evenness) * between(0, 0.03),
             gamma=np.exp(between(-0.3, 0.25)),
@@ -51,6 +53,7 @@ class Scanner:
         sigma = self.blur_mm * len(signal) / FIELD_MM
         sharp, soft = (cv2.GaussianBlur(signal, (0, 0), width) for width in (sigma, 2 * sigma))
         image = cv2.resize(sharp + self.ringing * (sharp - soft), (size, size), interpolation=cv2.INTER_AREA)
+        image += self.haze * (cv2.GaussianBlur(image, (0, 0), size / 25) - image)
         # An undersampled spiral leaves arcs about the frame's centre.
         arcs = rng.standard_normal((14, 48), np.float32)
         flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS
