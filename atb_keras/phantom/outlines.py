@@ -73,7 +73,7 @@ def spline(points: Array, steps: int = STEPS) -> Array:
 @cache
 def _catmull_rom(count: int, steps: int) -> Array:
     values = np.eye(count)
-    slopes = np.gradient(values, axis=0)
+    slopes = np.asarray(np.gradient(values, axis=0))
     t = (np.arange(steps) / steps)[:, None]
     pieces = values[:-1, None] + smoothstep(t) * np.diff(values, axis=0)[:, None]
     pieces += t * (1 - t) * ((1 - t) * slopes[:-1, None] - t * slopes[1:, None])

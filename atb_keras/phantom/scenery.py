@@ -64,9 +64,9 @@ def paint_skull(canvas: Canvas, tissues: Tissues, rng: np.random.Generator) -> N
     canvas.stroke(clivus, 3, tissues.bone)
     canvas.fill(clivus, tissues.marrow)
     canvas.oval(135 + 1j, 5, 3.5, tissues.gland)
-    canvas.oval(121 + 16j, *rng.uniform([8, 6], [16, 12]), tissues.sphenoid, 0.4)
-    canvas.oval(70 - 10j, *rng.uniform([1, 5], [5, 12]), 0.03)
-    canvas.oval(95 + 9j, *rng.uniform([4, 2], [14, 5]), 0.05, 0.3)
+    canvas.oval(121 + 16j, rng.uniform(8, 16), rng.uniform(6, 12), tissues.sphenoid, 0.4)
+    canvas.oval(70 - 10j, rng.uniform(1, 5), rng.uniform(5, 12), 0.03)
+    canvas.oval(95 + 9j, rng.uniform(4, 14), rng.uniform(2, 5), 0.05, 0.3)
 
 
 def paint_nose(canvas: Canvas, tissues: Tissues, rest: Outlines, rng: np.random.Generator) -> None:

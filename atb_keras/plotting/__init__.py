@@ -1,0 +1,1 @@
+"""Pictures of results: overlays on the video, and figures for a paper."""

@@ -1,0 +1,32 @@
+from dataclasses import replace
+
+import pytest
+from click.testing import CliRunner
+
+from atb_keras.cli.main import main
+from atb_keras.io.hdf5 import save_result
+from atb_keras.io.sources import source_hash
+from atb_keras.phantom import synthesize
+from atb_keras.plotting.sample import write_sample
+
+
+@pytest.fixture(scope="session")
+def true_result(tmp_path_factory):
+    """A result that holds the sample's true contours, beside the sample's files."""
+    video = write_sample(tmp_path_factory.mktemp("sample"))
+    tracks = synthesize()[1]
+    origin = replace(tracks.origin, source=video, source_hash=source_hash(video))
+    save_result(replace(tracks, origin=origin), video.with_name("sample.atb.h5"))
+    return video.with_name("sample.atb.h5")
+
+
+@pytest.fixture(scope="session")
+def run():
+    """Run a command in this process, check its exit status, and return what it printed."""
+
+    def invoke(*arguments, status=0):
+        done = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert done.exit_code == status, done.output
+        return done.output
+
+    return invoke
