@@ -68,7 +68,7 @@ def _score(predicted: Tracks, truth: Tracks, frame: int) -> dict[str, float] | N
         lengths[f"dist_{name}"] = mean_distance(arc, answer)
     zoom = np.sqrt(abs(np.linalg.det(view[:, :2])))
     figures = {name: length / zoom for name, length in lengths.items()}
-    for name in found.keys() & set(RINGS):
+    for name in RINGS if found.keys() >= set(RINGS) else ():
         guessed, true = (fill(tracks.contour(name, frame), truth.origin.size) for tracks in (predicted, truth))
         figures[f"accuracy_{name}"] = 100 * np.count_nonzero(guessed == true) / true.size
     return figures
