@@ -151,9 +151,9 @@ def stand_in(truth, kind):
     return Tracks.from_rings(rings, later.landmarks, later.times, later.views, later.origin)
 
 
-# These clips have, in turn, slipped landmarks, a frame without labels, and reversed contours.
+# These clips have, in turn, slipped landmarks, a frame without labels, and a reversed contour.
 @pytest.mark.parametrize(
-    ("clip", "kind"), [("F2_002", "the labels"), ("F2_360", "other frames"), ("M2_399", "whole pixels")]
+    ("clip", "kind"), [("F2_002", "the labels"), ("F2_360", "other frames"), ("F3_003", "whole pixels")]
 )
 def test_json_agrees_with_the_reference_scorer(real_data, tmp_path, clip, kind):
     scorer = real_data.parent / "tools/score.py"
