@@ -17,7 +17,7 @@ from atb_keras.geometry.view import invert, transform
 
 # Frames with less confidence than this are named as doubtful.
 DOUBTFUL_BELOW = 0.5
-# A drawn point this close to the frame's edge, as a share of the frame's side, only closes its ring.
+# A point this close to the frame's edge, as a share of the frame's side, only closes its ring.
 EDGE_MARGIN = 0.035
 
 
@@ -129,6 +129,14 @@ class Tracks:
 FRAME_ARRAYS = ("landmarks", "times", "confidence", "status", "views")
 
 
+def near_edge(points: Array, size: tuple[int, int]) -> Array:
+    """Return which of (points, 2) lie so near the edge of an image of (width, height) that they only close a ring."""
+    x, y = (
+        np.abs(points[:, axis] - (side - 1) / 2) > (side - 1) / 2 - EDGE_MARGIN * side for axis, side in enumerate(size)
+    )
+    return x | y
+
+
 def _ordered(name: str, rings: Sequence[Array], views: Array, size: tuple[int, int]) -> Curves:
     """Return the rings in the direction and from the start that `Tracks` promises, with closing points marked."""
     ordered = []
@@ -139,8 +147,7 @@ def _ordered(name: str, rings: Sequence[Array], views: Array, size: tuple[int, i
             ring = np.roll(ring, -_start(name, transform(view, ring)), axis=0)
         ordered.append(ring)
     curves = Curves.from_list(ordered)
-    inset = np.minimum(curves.points, np.array(size) - 1 - curves.points) / size
-    return replace(curves, closing=inset.min(axis=1) < EDGE_MARGIN)
+    return replace(curves, closing=near_edge(curves.points, size))
 
 
 def _start(name: str, ring: Array) -> int:
