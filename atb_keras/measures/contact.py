@@ -1,0 +1,58 @@
+"""Contact, read from the image. Contours stay a pixel or so apart at a closure, but the dark air between them goes."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import cv2
+import numpy as np
+
+from atb_keras.geometry.curve import Array
+from atb_keras.measures.constrictions import Gap
+from atb_keras.measures.outlines import unit
+
+# Five lines cross each gap, side by side, and reach into the tissue at both ends. In shares of the head's size:
+SIDEWAYS = np.linspace(-0.04, 0.04, 5)
+INTO_TISSUE = 0.04
+WIDEST_CONTACT = 0.07
+SAMPLES = 13
+TISSUE_SAMPLES = 4
+# A place is closed if the darkest point of one line is at least this bright, as a share of the tissue at its ends.
+CLOSED_ABOVE = 0.7
+# OpenCV samples images of at most 32,767 rows. The second limit bounds the memory that large frames take.
+MAX_ROWS, MAX_PIXELS = 32_000, 4_000_000
+
+
+def probe_points(gaps: list[Gap], size: float) -> Array:
+    """Return where to sample the image: (frames, places × lines × samples) points."""
+    probes = []
+    for gap in gaps:
+        across = unit(gap.inner - gap.outer)
+        across = np.where(gap.width > 0.005 * size, across, -1j * unit(gap.along))
+        line = (gap.width / 2 + INTO_TISSUE * size)[:, None, None] * np.linspace(-1, 1, SAMPLES)
+        probes.append(gap.centre[:, None, None] + across[:, None, None] * (line + 1j * size * SIDEWAYS[:, None]))
+    return np.stack(probes, axis=1).reshape(len(probes[0]), -1)
+
+
+def sample_frames(frames: Iterator[Array], x: Array, y: Array, size: tuple[int, int]) -> Array:
+    """Take one frame for each row of `x` and `y`, and return its brightness at those pixels; NaN outside the frame."""
+    width, height = size
+    inside = (np.abs(x - (width - 1) / 2) <= width / 2) & (np.abs(y - (height - 1) / 2) <= height / 2)
+    x, y = np.fmin(np.fmax(x, 0), width - 1), np.fmin(np.fmax(y, 0), height - 1)
+    values = np.full(x.shape, np.nan, np.float32)
+    step = max(min(MAX_ROWS // height, MAX_PIXELS // (width * height)), 1)
+    for start in range(0, len(x), step):
+        if not (taken := list(islice(frames, min(step, len(x) - start)))):
+            break
+        rows, tops = slice(start, start + len(taken)), height * np.arange(len(taken), dtype=np.float32)[:, None]
+        values[rows] = cv2.remap(np.concatenate(taken, dtype=np.float32), x[rows], y[rows] + tops, cv2.INTER_LINEAR)
+    return np.where(inside, values, np.nan)
+
+
+def read_contact(values: Array, widths: Array, size: float) -> tuple[Array, Array]:
+    """Return whether each place is closed (1, 0 or NaN) and its mean intensity, both (frames, places) as `widths`."""
+    lines = np.moveaxis(values.reshape(*widths.shape, len(SIDEWAYS), SAMPLES), (3, 2), (0, 1)).copy()
+    tissue = np.sqrt(np.maximum(lines[:TISSUE_SAMPLES].max(axis=0) * lines[-TISSUE_SAMPLES:].max(axis=0), 1e-30))
+    fill = (lines[TISSUE_SAMPLES - 1 : 1 - TISSUE_SAMPLES].min(axis=0) / tissue).max(axis=0)
+    closed = (fill >= CLOSED_ABOVE) & (widths <= WIDEST_CONTACT * size)
+    middle = lines[SAMPLES // 2 - 1 : SAMPLES // 2 + 2, 1:-1].mean(axis=(0, 1))
+    return np.where(np.isnan(fill), np.nan, closed), middle

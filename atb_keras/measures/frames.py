@@ -1,0 +1,160 @@
+"""The table with one row a frame, block by block, from a recording's contours, image, sound and labels."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from atb_keras.geometry.curve import Array
+from atb_keras.io.audio import read_sound
+from atb_keras.io.textgrid import TextGrid, Tier
+from atb_keras.measures import columns
+from atb_keras.measures.columns import Geometry, head_motion, measure_shapes
+from atb_keras.measures.constrictions import PLACES
+from atb_keras.measures.contact import read_contact, sample_frames
+from atb_keras.measures.outlines import Shapes, measurable
+from atb_keras.measures.recording import BLOCK_FRAMES, Recording, Reference
+from atb_keras.tracks import Status, Tracks
+from atb_keras.video import Video
+
+CLOSED = tuple(f"{place}_closed" for place in PLACES)
+INTENSITIES = tuple(f"{place}_intensity" for place in PLACES)
+# The columns that hold quantities, which can be averaged, scaled and timed.
+MEASURES = (*columns.SCALARS, *INTENSITIES, *columns.HEAD_MOTION, "sound_level")
+RESERVED = {"file", "speaker", "frame", "time", "confidence", "status", "narrowest_place", *CLOSED, *MEASURES}
+STATUS_NAMES = [status.name.lower() for status in Status]
+MAX_THREADS = 4
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Materials:
+    """All that goes into one recording's tables."""
+
+    recording: Recording
+    reference: Reference | None
+    video: Video | None = None
+    grid: TextGrid | None = None  # on the video's clock
+    audio: Path | None = None
+    audio_offset: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Three tables of the same frames."""
+
+    measures: pd.DataFrame
+    profiles: pd.DataFrame
+    articulators: pd.DataFrame
+
+
+def measure_blocks(materials: Materials) -> Iterator[Block]:
+    """Yield a recording's tables in order, in bounded memory. Frames that cannot be measured have empty rows."""
+    recording, video = materials.recording, materials.video
+    images = iter(video) if video else None
+    labels = {tier_column(name): tier for name, tier in (materials.grid.tiers if materials.grid else {}).items()}
+    first_pose = None
+
+    def work(start: int) -> tuple[Tracks, Array, Geometry | None]:
+        tracks = recording.read(slice(start, start + BLOCK_FRAMES))
+        usable = measurable(tracks)
+        if not (usable.any() and materials.reference):
+            return tracks, usable, None
+        shapes = Shapes.from_tracks(tracks if usable.all() else tracks.take(usable), recording.spacing)
+        return tracks, usable, measure_shapes(shapes, materials.reference)
+
+    starts = range(0, max(len(recording.times), 1), BLOCK_FRAMES)
+    for start, (tracks, usable, found) in zip(starts, _ahead(work, starts), strict=True):
+        index = pd.RangeIndex(start, start + len(tracks))
+        times = recording.times[start : index.stop]
+        scalars = _rows(usable, found and found.scalars, len(columns.SCALARS))
+        closed = intensity = _rows(usable, None, len(PLACES))
+        if video and images and materials.reference:
+            x, y = (_rows(usable, probe, 1) for probe in ((found.probe_x, found.probe_y) if found else (None, None)))
+            values = sample_frames(images, x, y, video.size)
+            if found:
+                closed, intensity = read_contact(values, scalars[:, : len(PLACES)], materials.reference.head.size)
+        if found and first_pose is None:
+            first_pose = found.pose[0]
+        motion = _rows(usable, found and head_motion(found.pose, np.asarray(first_pose)), len(columns.HEAD_MOTION))
+        region = np.nan_to_num(_rows(usable, found and found.region[:, None], 1)[:, 0], nan=-1).astype(int)
+
+        table = {
+            "frame": np.arange(start, index.stop),
+            "time": times,
+            "confidence": tracks.confidence,
+            "status": pd.Categorical.from_codes(tracks.status, STATUS_NAMES),
+            **{name: _labels(tier, recording, start, index.stop) for name, tier in labels.items()},
+            **dict(zip(columns.SCALARS, scalars.T, strict=True)),
+            "narrowest_place": pd.Categorical.from_codes(region, columns.REGION_NAMES),
+            **{name: pd.arrays.BooleanArray(c == 1, np.isnan(c)) for name, c in zip(CLOSED, closed.T, strict=True)},
+            **dict(zip(INTENSITIES + columns.HEAD_MOTION, np.hstack([intensity, motion]).T, strict=True)),
+        }
+        if materials.audio:
+            table["sound_level"] = _sound_level(materials.audio, times, recording.period, materials.audio_offset)
+        # The area function's constants are for centimetres, so it is not given in pixels.
+        names = columns.APERTURES + (columns.AREAS if recording.units == "mm" else ())
+        profiles = _rows(usable, found and np.hstack([found.apertures, found.areas])[:, : len(names)], len(names))
+        coordinates = _rows(usable, found and found.coordinates, len(columns.COORDINATES))
+        yield Block(
+            pd.DataFrame(table, index),
+            pd.DataFrame(profiles, index, names, copy=False),
+            pd.DataFrame(coordinates, index, columns.COORDINATES, copy=False),
+        )
+
+
+def tier_column(name: str) -> str:
+    """Return the name of a tier's column: its own, unless a measure has it."""
+    return f"{name}_tier" if name in RESERVED else name
+
+
+def _rows(usable: Array, values: Array | None, width: int) -> Array:
+    """Return `values` in the usable frames' rows, and NaN in the others."""
+    rows = np.full((len(usable), width if values is None else values.shape[1]), np.nan, np.float32)
+    if values is not None:
+        rows[usable] = values
+    return rows
+
+
+def _ahead(work: Callable[[int], T], items: range) -> Iterator[T]:
+    """Yield `work` of each item in order, while threads do the next few."""
+    threads = min(os.cpu_count() or 1, MAX_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[T]] = deque()
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def _labels(tier: Tier, recording: Recording, start: int, stop: int) -> Array:
+    """Return each frame's label. A point goes to the nearest frame, and several on one frame are joined by spaces."""
+    times = recording.times
+    if not tier.points:
+        return tier.labels_at(times[start:stop])
+    before = times[start - 1] if start else times[0] - recording.period
+    after = times[stop] if stop < len(times) else times[-1] + recording.period
+    around = np.concatenate([[before], times[start:stop], [after]])
+    firsts = np.searchsorted(tier.starts, (around[:-1] + around[1:]) / 2)
+    labels = np.full(stop - start, "", object)
+    for frame in np.flatnonzero(np.diff(firsts)):
+        labels[frame] = " ".join(tier.labels[firsts[frame] : firsts[frame + 1]]).strip()
+    return labels
+
+
+def _sound_level(path: Path, times: Array, period: float, offset: float) -> Array:
+    """Return the level of the sound around each frame, in dB below full scale; NaN where there is none."""
+    sound = read_sound(path, times[0] - period / 2, times[-1] + period / 2, offset)
+    edges = ((times[:, None] + [-period / 2, period / 2] - sound.start) * sound.rate).round().astype(int)
+    first, last = np.clip(edges, 0, len(sound.samples)).T
+    energy = np.concatenate([[0], np.cumsum(np.square(sound.samples), dtype=float)])
+    power = (energy[last] - energy[first]) / np.maximum(last - first, 1)
+    return (10 * np.log10(np.where(power > 0, power, np.nan))).astype(np.float32)

@@ -1,0 +1,136 @@
+"""Gather what belongs to each recording: its frame of reference, video, TextGrid and sound."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from atb_keras.errors import AtbError
+from atb_keras.io.audio import AUDIO_SUFFIXES
+from atb_keras.io.matching import Companions
+from atb_keras.io.sources import open_source
+from atb_keras.io.textgrid import TEXTGRID_SUFFIXES, TextGrid, load_textgrid
+from atb_keras.io.videos import Source, open_video
+from atb_keras.measures.frames import Materials
+from atb_keras.measures.recording import Recording, Reference, Result, fit_reference, open_recording
+from atb_keras.video import Video
+
+# A TextGrid may differ from its video by this many seconds, or by this share if that is more.
+LENGTH_SLACK_S, LENGTH_SLACK_SHARE = 0.5, 0.05
+
+
+@dataclass(frozen=True)
+class Measuring:
+    """What the user says about the recordings. `atb_keras.measure` describes each field."""
+
+    mm_per_pixel: float | None = None
+    units: str = "mm"
+    fps: float | None = None
+    video: Source | None = None
+    image: bool = True
+    textgrid: str | PathLike[str] | TextGrid | None = None
+    any_length: bool = False
+    audio: str | PathLike[str] | None = None
+    audio_offset: float = 0.0
+    reference: Result | None = None
+
+    def open(self, result: Result, stem: Path | None = None) -> Recording:
+        """Open one result with these settings."""
+        return open_recording(result, self.mm_per_pixel, self.units, self.fps, stem)
+
+
+class Gatherer:
+    """Finds each recording's materials, and tells `note` what is missing. A speaker's frame is fitted once."""
+
+    def __init__(self, recordings: Sequence[Recording], settings: Measuring, note: Callable[[str], None]) -> None:
+        if not np.isfinite(settings.audio_offset):
+            raise AtbError("the audio offset must be a number of seconds")
+        self._settings, self._note, self._alone = settings, note, len(recordings) == 1
+        self._grids = _companions(settings.textgrid, TEXTGRID_SUFFIXES)
+        self._sounds = _companions(settings.audio, AUDIO_SUFFIXES)
+        self._matched: list[Path | None] = []
+        self._groups: dict[object, list[Recording]] = defaultdict(list)
+        for recording in recordings:
+            self._groups[_group(recording)].append(recording)
+        self._references: dict[object, Reference | None] = {}
+        self._given = None
+        if settings.reference is not None:
+            given = settings.open(settings.reference)
+            if not (reference := fit_reference([given])):
+                raise AtbError(f"{given.name}: has no frame with contours; give another --reference")
+            self._given = reference
+
+    def gather(self, recording: Recording) -> Materials:
+        """Return all that is needed to measure one of the recordings."""
+        grid, audio = self._grid(recording), self._find(self._sounds, recording, "sound file")
+        if audio:
+            recording.need_times("sound")
+        group = _group(recording)
+        if group not in self._references:
+            self._references[group] = self._given or fit_reference(self._groups[group])
+        reference = self._references[group] or fit_reference([recording])
+        if not reference:
+            self._note(f"{recording.name}: no frame has three contours and five landmarks, so its measures are empty")
+        return Materials(recording, reference, self._video(recording), grid, audio, self._settings.audio_offset)
+
+    def unmatched_textgrids(self) -> list[Path]:
+        """Return the TextGrids that no recording gathered so far has taken."""
+        return self._grids.unused(self._matched) if self._grids else []
+
+    def _find(self, files: Companions | None, recording: Recording, kind: str) -> Path | None:
+        found = files and files.find(recording.stem, self._alone)
+        if files and not found:
+            self._note(f"{recording.name}: no {kind} in {files.place} matches its name")
+        return found
+
+    def _grid(self, recording: Recording) -> TextGrid | None:
+        grid = self._settings.textgrid
+        if not isinstance(grid, TextGrid):
+            self._matched.append(path := self._find(self._grids, recording, "TextGrid"))
+            if not path:
+                return None
+            grid = load_textgrid(path)
+        recording.need_times("a TextGrid")
+        grid = grid.shifted(self._settings.audio_offset)
+        duration = np.max(recording.times, initial=0) + recording.period
+        excess = min(grid.end - duration, grid.end - grid.start - duration, key=abs)
+        if abs(excess) > max(LENGTH_SLACK_S, LENGTH_SLACK_SHARE * duration) and not self._settings.any_length:
+            raise AtbError(
+                f"{grid.path or 'the TextGrid'}: much {'longer' if excess > 0 else 'shorter'} than the video of "
+                f"{recording.name} (it ends at {grid.end:.2f} s, the video at {duration:.2f} s); check that they "
+                "belong together, correct --fps or --audio-offset, or give --any-length"
+            )
+        return grid
+
+    def _video(self, recording: Recording) -> Video | None:
+        given, origin = self._settings.video, recording.origin
+        if not self._settings.image:
+            return None
+        if given is None:
+            try:
+                video = open_source(origin)
+            except AtbError as error:
+                self._note(f"{recording.name}: contact flags and intensities are empty, because {error}")
+                return None
+        elif isinstance(given, str | PathLike):
+            # In a folder, the video lies as the result does in its own: `atb segment` mirrors subfolders.
+            inside = Path(given, recording.stem.parent, origin.source.name if origin.source else "")
+            video = open_source(origin, inside if inside.exists() else Path(given))
+        else:
+            video = open_video(given)
+        if video.size != origin.size or len(video) != len(recording.times):
+            raise AtbError(f"{video.name}: its size or length is not that of {recording.name}; give the right --video")
+        return video
+
+
+def _companions(place: object, suffixes: tuple[str, ...]) -> Companions | None:
+    return Companions(Path(place), suffixes) if isinstance(place, str | PathLike) else None
+
+
+def _group(recording: Recording) -> object:
+    """Return what recordings share if they get one frame of reference: a named speaker, at one scale."""
+    origin = recording.origin
+    return (origin.speaker, recording.units == "px" and origin.size) if origin.speaker else recording
