@@ -31,10 +31,11 @@ def as_text(cell: str) -> str:
 
 
 @contextmanager
-def table_writer(path: Path) -> Iterator[Callable[["pd.DataFrame"], None]]:
+def table_writer(path: Path, decimals: int | None = None) -> Iterator[Callable[["pd.DataFrame"], None]]:
     """Yield a function that appends rows, all with the same columns. The file appears when the `with` block ends well.
 
-    The file is UTF-8, without the index. What is missing is an empty cell. Round numbers first: all digits are written.
+    The file is UTF-8, without the index. What is missing is an empty cell. With `decimals`, 32-bit floats are
+    rounded to that many, and 64-bit floats, which hold times, to six.
     """
     import pyarrow as pa
     from pyarrow.csv import WriteOptions, write_csv
@@ -47,7 +48,7 @@ def table_writer(path: Path) -> Iterator[Callable[["pd.DataFrame"], None]]:
                 header = io.StringIO()
                 csv.writer(header).writerow(names)
                 file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
-            columns = [_guarded(pa.array(column, from_pandas=True)) for _, column in rows.items()]
+            columns = _arrow_columns(rows, decimals)
             write_csv(pa.table(columns, names=names), file, WriteOptions(include_header=False))
 
         yield append
@@ -57,6 +58,23 @@ def write_table(rows: "pd.DataFrame", path: Path) -> None:
     """Write a whole table as `table_writer` does."""
     with table_writer(path) as append:
         append(rows)
+
+
+def _arrow_columns(rows: "pd.DataFrame", decimals: int | None) -> list["pa.Array"]:
+    import numpy as np
+    import pyarrow as pa
+
+    columns, types = {}, list(rows.dtypes)
+    # Floats are taken a whole type at once: with hundreds of columns, going through pandas for each is the cost.
+    for kind, digits in ((np.float32, decimals), (np.float64, 6)):
+        if which := [number for number, each in enumerate(types) if each == kind]:
+            values = np.ascontiguousarray(rows.iloc[:, which].to_numpy().T)
+            flat = pa.array((values if decimals is None else values.round(digits or 0) + 0).ravel(), from_pandas=True)
+            columns |= {number: flat.slice(order * len(rows), len(rows)) for order, number in enumerate(which)}
+    return [
+        columns[number] if number in columns else _guarded(pa.array(rows.iloc[:, number], from_pandas=True))
+        for number in range(len(types))
+    ]
 
 
 def _guarded(column: "pa.Array") -> "pa.Array":

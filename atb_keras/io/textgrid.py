@@ -53,6 +53,10 @@ class Tier:
         """Return the label of the interval that holds each time, or an empty text."""
         return np.array([*self.labels, ""], object)[self.index_at(times)]
 
+    def shifted(self, seconds: float) -> Self:
+        """Return the same labels this much later."""
+        return replace(self, starts=self.starts + seconds, ends=self.ends + seconds)
+
 
 @dataclass(frozen=True, eq=False)
 class TextGrid:
@@ -82,7 +86,7 @@ class TextGrid:
 
     def shifted(self, seconds: float) -> Self:
         """Return the same labels this much later."""
-        tiers = {name: replace(t, starts=t.starts + seconds, ends=t.ends + seconds) for name, t in self.tiers.items()}
+        tiers = {name: tier.shifted(seconds) for name, tier in self.tiers.items()}
         return replace(self, tiers=tiers, start=self.start + seconds, end=self.end + seconds)
 
 

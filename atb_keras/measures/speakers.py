@@ -1,6 +1,7 @@
 """Rows of many recordings in one table, and z-scores by speaker."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,6 @@ from atb_keras.measures.recording import Recording
 _SUMMARY = re.compile(r"_(mid|mean|min|max)$")
 
 
-def speaker_of(recording: Recording) -> object:
-    """Return what a recording's z-scores are shared by: its speaker, or else the recording alone."""
-    return recording.origin.speaker or recording
-
-
 def identified(rows: pd.DataFrame, recording: Recording) -> pd.DataFrame:
     """Return the rows with `file` and `speaker` as their first columns."""
     names = pd.DataFrame({"file": recording.stem.as_posix(), "speaker": recording.origin.speaker or ""}, rows.index)
@@ -24,20 +20,30 @@ def identified(rows: pd.DataFrame, recording: Recording) -> pd.DataFrame:
 
 
 class Moments:
-    """The running count, sum and sum of squares of each speaker's measures, over frames."""
+    """The count, sum and sum of squares of each recording's measures, over its frames."""
 
     def __init__(self) -> None:
-        self._sums: dict[object, Array] = {}
+        self._sums: dict[Recording, Array] = {}
 
-    def add(self, speaker: object, frames: pd.DataFrame) -> None:
+    def add(self, recording: Recording, frames: pd.DataFrame) -> None:
         """Count more frames."""
         values = frames.reindex(columns=MEASURES).to_numpy(float)
         sums = np.nansum([np.isfinite(values), values, values**2], axis=1)
-        self._sums[speaker] = self._sums.get(speaker, 0) + sums
+        self._sums[recording] = self._sums.get(recording, 0) + sums
 
-    def scored(self, speaker: object, rows: pd.DataFrame) -> pd.DataFrame:
+    def by_speaker(self, recordings: Sequence[Recording]) -> "Moments":
+        """Return moments in which each of `recordings` has those of its speaker. One without a speaker stands alone."""
+        totals: dict[object, Array] = {}
+        for recording in recordings:
+            speaker = recording.origin.speaker or recording
+            totals[speaker] = totals.get(speaker, 0) + self._sums[recording]
+        pooled = Moments()
+        pooled._sums = {recording: totals[recording.origin.speaker or recording] for recording in recordings}
+        return pooled
+
+    def scored(self, recording: Recording, rows: pd.DataFrame) -> pd.DataFrame:
         """Return the rows with a `_z` column for every measure and for every summary of one, such as `velar_mid`."""
-        count, total, squares = self._sums[speaker]
+        count, total, squares = self._sums[recording]
         mean = total / np.maximum(count, 1)
         variance = (squares - count * mean**2) / np.maximum(count - 1, 1)
         deviation = np.sqrt(np.where(variance > 1e-12 * mean**2, variance, np.nan))

@@ -14,7 +14,7 @@ from atb_keras.io.videos import Source
 from atb_keras.measures.frames import measure_blocks
 from atb_keras.measures.materials import Gatherer, Measuring
 from atb_keras.measures.recording import Recording, Result
-from atb_keras.measures.speakers import Moments, identified, speaker_of
+from atb_keras.measures.speakers import Moments, identified
 from atb_keras.tracks import Tracks
 
 
@@ -65,11 +65,12 @@ def measure(
             parts = [block.measures] + [block.profiles] * profiles + [block.articulators] * articulators
             tables.append((recording, pd.concat(parts, axis=1)))
             if z_scores:
-                moments.add(speaker_of(recording), block.measures)
+                moments.add(recording, block.measures)
     for note in notes:
         warnings.warn(note, stacklevel=2)
     if z_scores:
-        tables = [(recording, moments.scored(speaker_of(recording), rows)) for recording, rows in tables]
+        moments = moments.by_speaker(recordings)
+        tables = [(recording, moments.scored(recording, rows)) for recording, rows in tables]
     table = pd.concat([identified(rows, recording) if many else rows for recording, rows in tables], ignore_index=True)
     table.attrs["units"] = units
     return table
