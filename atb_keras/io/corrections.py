@@ -29,7 +29,7 @@ LOCK_WAIT_S = 10
 # Two views that differ by less than this (a turn of 35 degrees) agree on which way the head stands.
 VIEW_TOLERANCE = 0.6
 # Options for reading a video that leave every pixel where it is.
-HARMLESS_READING = ("fps", "mm_per_pixel")
+HARMLESS_READING = ("fps", "mm_per_pixel", "corpus", "images")
 
 SHAPE_COLUMNS = (*CONTOURS, "landmarks", "view")
 SCHEMA = (
@@ -90,7 +90,7 @@ class Corrections:
             with result.open("rb") as file:
                 return cls(corrections_path(result), "result " + hashlib.file_digest(file, "sha256").hexdigest())
         reading = origin.settings.get("reading", {})
-        moving = {name: value for name, value in reading.items() if name not in HARMLESS_READING and _is_set(value)}
+        moving = {name: value for name, value in reading.items() if name not in HARMLESS_READING and value is not None}
         options = " " + json.dumps(moving, sort_keys=True) if moving else ""
         return cls(corrections_path(result), origin.source_hash + options)
 
@@ -219,7 +219,3 @@ def views_agree(views: Array, others: Array) -> Array:
 def _curves(rows: Sequence[Array], wanted: Array) -> Curves:
     curves = replace(Curves.from_list([row[:, :2] for row in rows]), closing=np.concatenate(rows)[:, 2] > 0)
     return curves.keep(curves.spread(wanted))
-
-
-def _is_set(option: object) -> bool:
-    return option is not None and option is not False

@@ -1,0 +1,37 @@
+"""Serve the page on loopback until the user stops it."""
+
+import logging
+import socket
+from collections.abc import Callable
+
+import waitress
+
+from atb_keras.errors import AtbError
+from atb_keras.review.app import create_app
+from atb_keras.review.edits import MAX_EDIT_BYTES
+from atb_keras.review.guards import user_secret
+from atb_keras.review.shelf import Shelf
+
+HOST = "127.0.0.1"
+USUAL_PORT = 8642
+THREADS = 8
+
+
+def serve(shelf: Shelf, port: int | None, announce: Callable[[str], None]) -> None:
+    """Answer requests until Ctrl+C. `announce` gets the page's address as soon as it can be opened."""
+    secret = user_secret()
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    with _listen(port) as listener:
+        app = create_app(shelf, secret)
+        server = waitress.create_server(app, sockets=[listener], threads=THREADS, max_request_body_size=MAX_EDIT_BYTES)
+        announce(f"http://{HOST}:{listener.getsockname()[1]}/{secret}/")
+        server.run()
+
+
+def _listen(port: int | None) -> socket.socket:
+    try:
+        return socket.create_server((HOST, USUAL_PORT if port is None else port))
+    except OSError as error:
+        if port is None:
+            return _listen(0)
+        raise AtbError(f"port {port} is in use or not allowed; choose another with --port, or leave it out") from error
