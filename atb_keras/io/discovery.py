@@ -10,11 +10,9 @@ from pathlib import Path
 
 from atb_keras.errors import AtbError
 from atb_keras.io.corpora import CORPORA
-from atb_keras.io.kinds import label_kind, recording_kind, stem_of, visible_files, with_ending
+from atb_keras.io.kinds import stem_of, visible_files, with_ending
 from atb_keras.io.reading import Reading
-from atb_keras.io.series import group_series
-
-OUR_PICTURES = re.compile(r"(^|[._-])overlay\.(mp4|gif|png)$", re.IGNORECASE)
+from atb_keras.io.series import group_files
 
 
 @dataclass(frozen=True)
@@ -42,6 +40,10 @@ def find_recordings(
     for path in paths:
         for recording in _under(path, reading, include) if path.is_dir() else [named[path]]:
             found.setdefault((os.path.abspath(recording.path), recording.reading.series), recording)  # noqa: PTH100
+    if paths and not found:
+        options = {"--include": include, "--corpus": reading.corpus, "--series": reading.series}
+        given = " and ".join(option for option, value in options.items() if value)
+        raise AtbError(f"{paths[0]}: holds no recordings that fit {given}; check that, or leave it out")
     recordings = _named_apart(list(found.values()))
     return [replace(recording, speaker=_speaker(recording, speaker)) for recording in recordings]
 
@@ -53,7 +55,7 @@ def _named(files: list[Path], reading: Reading) -> dict[Path, Recording]:
     for file in recordings:
         by_folder.setdefault(file.parent, []).append(file)
     for folder, siblings in by_folder.items():
-        if len(siblings) > 1 and group_series([file for file in siblings if file.exists()], reading):
+        if len(siblings) > 1 and group_files([file for file in siblings if file.exists()], reading)[0]:
             for recording, members in _in_folder(next(visible_files(folder)), folder, reading):
                 if recordings.keys() >= set(members):
                     recordings |= dict.fromkeys(members, recording)
@@ -61,7 +63,8 @@ def _named(files: list[Path], reading: Reading) -> dict[Path, Recording]:
 
 
 def _under(root: Path, reading: Reading, include: Sequence[str]) -> list[Recording]:
-    folders = list(visible_files(root))
+    errors: list[OSError] = []
+    folders = list(visible_files(root, errors.append))
     if reading.corpus:
         taken = set(CORPORA[reading.corpus].choose(file for files in folders for file in files))
         folders = [[file for file in files if file in taken] for files in folders]
@@ -72,10 +75,14 @@ def _under(root: Path, reading: Reading, include: Sequence[str]) -> list[Recordi
         for recording, members in _in_folder(files, root, reading)
         if _included(members, root, include)
     ]
-    if not recordings and (include or reading.corpus or reading.series):
-        option = "--include" if include else "--corpus" if reading.corpus else "--series"
-        raise AtbError(f"{root}: holds no recordings that fit {option}; check that option, or leave it out")
-    return recordings or [Recording(root, Path(root.resolve().name or "root"), None, reading)]
+    failing = [Path(error.filename) for error in errors]
+    if not (recordings or failing or include or reading.corpus or reading.series):
+        failing = [root]
+    return recordings + [Recording(folder, _folder_stem(folder, root), None, reading) for folder in failing]
+
+
+def _folder_stem(folder: Path, root: Path) -> Path:
+    return folder.relative_to(root) if folder != root else Path(root.resolve().name or "recording")
 
 
 def _included(files: list[Path], root: Path, globs: Sequence[str]) -> bool:
@@ -85,25 +92,16 @@ def _included(files: list[Path], root: Path, globs: Sequence[str]) -> bool:
 
 def _in_folder(files: list[Path], root: Path, reading: Reading) -> Iterator[tuple[Recording, list[Path]]]:
     """Yield the recordings among the files of one folder, each with its files."""
-    files = [file for file in files if recording_kind(file) and not label_kind(file)]
-    files = [file for file in files if not OUR_PICTURES.search(file.name)]
-    if not files:
-        return
-    folder = files[0].parent
-    place = folder.relative_to(root)
-    series = group_series(files, reading)
+    series, alone = group_files(files, reading)
     for name, members in series.items():
         if reading.series in (None, name):
-            stem = place if place.name else Path(root.resolve().name)
-            if len(series) > 1:
-                stem = place / (
-                    f"series{name}" if "#" not in name else name[: name.index("#")].strip("_-. ") or "frames"
-                )
+            folder = members[0].parent
+            own_name = (name.partition("#")[0].strip("_-. ") or "frames") if "#" in name else f"series{name}"
+            stem = folder.relative_to(root) / own_name if len(series) > 1 else _folder_stem(folder, root)
             yield Recording(folder, stem, None, replace(reading, series=name)), members
-    grouped = {file for members in series.values() for file in members}
-    for file in files:
-        if file not in grouped:
-            yield Recording(file, place / stem_of(file), None, reading), [file]
+    place = alone[0].parent.relative_to(root) if alone else Path()
+    for file in alone:
+        yield Recording(file, place / stem_of(file), None, reading), [file]
 
 
 def _folded(name: object) -> str:

@@ -35,7 +35,7 @@ class Drawn:
     size: tuple[int, int] | None = None
     times: Array | None = None
     note: str | None = None  # what `Note.text` gave when we wrote the file
-    traced: bool = False  # whether the rings come from masks
+    machine_made: bool = False  # if so, nothing in it is a slip of the hand
     faults: dict[str, int] = field(default_factory=dict)
 
 
@@ -52,12 +52,16 @@ class Note:
         return len(self._times)
 
     def add(self, block: Tracks) -> None:
-        """Take in the next frames. A view is kept only where it changes."""
-        self._origin = block.origin
-        for frame, view in enumerate(block.views.tolist(), len(self)):
+        """Take in the next frames."""
+        self.extend(block.origin, block.times, block.views)
+
+    def extend(self, origin: Origin, times: Array, views: Array) -> None:
+        """Take in the next frames' times and views. A view is kept only where it changes."""
+        self._origin = origin
+        for frame, view in enumerate(views.tolist(), len(self)):
             if not self._views or self._views[-1][1] != view:
                 self._views.append((frame, view))
-        self._times += [time if np.isfinite(time) else None for time in block.times.tolist()]
+        self._times += [time if np.isfinite(time) else None for time in times.tolist()]
 
     def text(self) -> str:
         """Return all that was gathered."""
@@ -84,6 +88,15 @@ def outlined(masks: Sequence[Array]) -> list[Array]:
     return [outline(mask) if np.ndim(mask) == 2 and mask.any() else NO_RING for mask in masks]
 
 
+def frame_count(path: Path, numbers: Sequence[int] | Array, note: str | None) -> int:
+    """Return how many frames a file covers that lists only some, by their numbers from 0."""
+    count = max(int(np.max(numbers, initial=-1)) + 1, len(json.loads(note)["times"]) if note else 0)
+    if not count or np.min(numbers, initial=0) < 0:
+        raise AtbError(f"{path}: holds no contours, or numbers its frames from below the first; check the file")
+    check_limits(path, count, 0, 0)
+    return count
+
+
 def to_tracks(path: Path, drawn: Drawn, video_size: Callable[[], tuple[int, int] | None] = lambda: None) -> Tracks:
     """Complete and mend labels. Frames that lack a ring come back empty, and slipped landmarks as NaN."""
     whole = np.array([all(len(ring) >= 3 and np.isfinite(ring).all() for ring in row) for row in drawn.rings], bool)
@@ -104,10 +117,11 @@ def to_tracks(path: Path, drawn: Drawn, video_size: Callable[[], tuple[int, int]
         times = np.full(len(rows), np.nan) if drawn.times is None else drawn.times
         view = _likely_view(rings, landmarks, origin.size)
         views = np.broadcast_to(view, (len(rows), 2, 3))
+    if not (drawn.note or drawn.machine_made):
         standard = transform(view, landmarks)
-        slips = np.linalg.norm(standard - _usual(standard), axis=-1) > SLIP_PX
+        slips = np.linalg.norm(standard - usual_landmarks(standard), axis=-1) > SLIP_PX
         landmarks[slips] = np.nan
-        turns = [signed_area(transform(view, ring)) for ring in rings["C2"] if len(ring) and not drawn.traced]
+        turns = [signed_area(transform(view, ring)) for ring in rings["C2"] if len(ring)]
         faults |= {"slipped landmarks dropped": int(slips.sum()), "reversed contours turned": sum(t < 0 for t in turns)}
     check_limits(path, len(rows), *origin.size)
 
@@ -143,7 +157,7 @@ def _likely_size(points: Array) -> tuple[int, int]:
     return side, side
 
 
-def _usual(landmarks: Array) -> Array:
+def usual_landmarks(landmarks: Array) -> Array:
     """Return each landmark's median over the frames that have it, as (5, 2)."""
     known = [points[np.isfinite(points).all(axis=1)] for points in landmarks.swapaxes(0, 1)]
     return np.array([np.median(points, axis=0) if len(points) else (np.nan, np.nan) for points in known])
@@ -151,7 +165,7 @@ def _usual(landmarks: Array) -> Array:
 
 def _likely_view(rings: Mapping[str, list[Array]], landmarks: Array, size: tuple[int, int]) -> Array:
     """Return the plain view if the labels fit it, or else one that brings them upright and to the usual size."""
-    plain, usual = plain_view(size), _usual(landmarks)
+    plain, usual = plain_view(size), usual_landmarks(landmarks)
     if np.isfinite(usual).all():
         fitted = fitted_view(usual)
         departure = np.linalg.norm(fitted[:, :2] / plain[0, 0] - np.eye(2), 2)

@@ -3,7 +3,7 @@
 import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from atb_keras.errors import AtbError
 
 # The suffixes of recordings, by the module in this package that reads them.
 RECORDINGS = {
-    "containers": ".avi .mp4 .m4v .mov .mkv .webm .mpg .mpeg .ts .mts .m2ts .wmv .flv .ogv .3gp .y4m .gif",
+    "containers": ".avi .mp4 .m4v .mov .mkv .webm .mpg .mpeg .ts .mts .m2ts .wmv .flv .ogv .3gp .gif",
     "images": ".png .jpg .jpeg .bmp .pgm .ppm .webp",
     "tiff": ".tif .tiff",
     "dicom": ".dcm .dicom .ima",
@@ -56,10 +56,10 @@ def natural_order(path: Path) -> list[str | int]:
     return [*(int(part) if index % 2 else part.casefold() for index, part in enumerate(parts)), -1, path.name]
 
 
-def visible_files(folder: Path) -> Iterator[list[Path]]:
+def visible_files(folder: Path, unreadable: Callable[[OSError], None] | None = None) -> Iterator[list[Path]]:
     """Yield the files of `folder`, then of each folder under it, in natural order and without hidden ones."""
     seen = set()
-    for parent, folders, names in os.walk(folder, onerror=_unreadable, followlinks=True):
+    for parent, folders, names in os.walk(folder, onerror=unreadable or _unreadable, followlinks=True):
         if (real := os.path.realpath(parent)) in seen:
             folders.clear()
             continue
@@ -121,6 +121,11 @@ def _mat_kind(path: Path) -> str | None:
         return next((MAT_VARIABLES[name] for name in variable_shapes(path) if name in MAT_VARIABLES), None)
     except (zlib.error, AtbError):
         return None
+
+
+def is_our_picture(path: Path) -> bool:
+    """Return whether a file is named like the output of `atb overlay`."""
+    return bool(re.search(r"(^|[._-])overlay\.(mp4|gif|png)$", path.name, re.IGNORECASE))
 
 
 def is_our_export(path: Path) -> bool:

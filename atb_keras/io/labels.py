@@ -1,6 +1,7 @@
 """The front door for contours of any format."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
 from os import PathLike
@@ -109,6 +110,13 @@ def find_labels(paths: Iterable[Path]) -> list[LabelFile]:
     ]
 
 
+def without_copies(labels: Iterable[LabelFile]) -> list[LabelFile]:
+    """Return each file once, and leave out our own exports where their result is among `labels` too."""
+    unique = {label.path.resolve(): label for label in labels}
+    results = {(path.parent, label.clip) for path, label in unique.items() if label.kind == "h5"}
+    return [label for path, label in unique.items() if (path.parent, label.clip) not in results or _rank(label)[0] < 2]
+
+
 def clip_name(path: Path) -> str:
     """Return the name of the recording that a label file belongs to."""
     ending = next((ending for ending in ENDINGS.values() if path.name.lower().endswith(ending)), path.suffix)
@@ -136,9 +144,10 @@ def _describe(path: Path, kind: str, videos: dict[str, list[Path]], root: Path) 
     clip = clip_name(path)
     speaker, video = _speaker(clip), _video(path, videos)
     if kind == "h5":
-        origin = read_result(path, slice(0)).origin
-        speaker = origin.speaker or speaker
-        video = origin.source if origin.source and origin.source.exists() else video
+        with suppress(AtbError):  # a damaged result is listed, and fails on its own when it is loaded
+            origin = read_result(path, slice(0)).origin
+            speaker = origin.speaker or speaker
+            video = origin.source if origin.source and origin.source.exists() else video
     elif video is None and (result := with_ending(path.with_name(clip), ENDINGS["h5"])).exists():
         beside = _describe(result, "h5", videos, root)
         speaker, video = beside.speaker, beside.video

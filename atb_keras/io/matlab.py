@@ -113,5 +113,5 @@ def _weight(value: Any) -> int:
     """Return about how many bytes nested arrays take."""
     if isinstance(value, dict):
         return sum(map(_weight, value.values()))
-    value = np.asarray(value)
+    value = np.asarray(0 if value is None else value)
     return sum(map(_weight, value.flat)) if value.dtype.hasobject else value.nbytes

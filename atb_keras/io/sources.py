@@ -4,14 +4,20 @@ import hashlib
 from pathlib import Path
 
 from atb_keras.errors import AtbError
+from atb_keras.io.kinds import reading_as, require_file
+from atb_keras.io.series import series_files
 from atb_keras.io.videos import Reading, open_video
 from atb_keras.tracks import Origin
 from atb_keras.video import Video
 
 
-def source_hash(path: Path) -> str:
-    """Return the SHA-256 of a recording's bytes."""
-    with path.open("rb") as file:
+def source_hash(path: Path, reading: Reading | None = None) -> str:
+    """Return the SHA-256 of a file's bytes; or, for the series in a folder, of its files' hashes in order."""
+    if path.is_dir():
+        files, _ = series_files(path, reading or Reading())
+        return hashlib.sha256("".join(map(source_hash, files)).encode()).hexdigest()
+    require_file(path)
+    with reading_as(path, "readable"), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
@@ -22,6 +28,7 @@ def open_source(origin: Origin, moved_to: Path | None = None) -> Video:
         raise AtbError("these contours name no video; point to it with --video")
     if not path.exists():
         raise AtbError(f"{path}: the video is not there; point to it with --video")
-    if origin.source_hash and source_hash(path) != origin.source_hash:
+    reading = Reading(**origin.settings.get("reading", {}))
+    if origin.source_hash and source_hash(path, reading) != origin.source_hash:
         raise AtbError(f"{path}: not the video that was segmented; point to that with --video, or segment this one")
-    return open_video(path, Reading(**origin.settings.get("reading", {})))
+    return open_video(path, reading)

@@ -35,7 +35,7 @@ def read_spire(path: Path) -> Drawn:
         return Drawn(rings, landmarks, note=note)
     frames = [[row[field] for field in MASK_FIELDS] for row in as_list(content["masks"])]
     size = next((mask.shape[::-1] for masks in frames for mask in masks if np.ndim(mask) == 2 and mask.size), None)
-    return Drawn([outlined(masks) for masks in frames], size=size, note=note, traced=True)
+    return Drawn([outlined(masks) for masks in frames], size=size, note=note, machine_made=True)
 
 
 def _ring(points: Any) -> Array:
