@@ -50,6 +50,12 @@ TARGETS = {
     "k": {"jaw": 0.3, "lips": 0, "velum": 1, "tip": 0, "dorsum": 1, "low": 0},
     "ng": {"jaw": 0.35, "velum": 0, "tip": 0, "dorsum": 1, "low": 0},
 }
+# The sample speaks clearly: at 2.9 mm a pixel, these gaps would otherwise look shut.
+CLEAR_TARGETS = TARGETS | {
+    "": TARGETS[""] | {"jaw": 0.25, "lips": 0.1},
+    "uw": TARGETS["uw"] | {"lips": 0.15},
+    "s": TARGETS["s"] | {"tip": 0.4},
+}
 VOWELS = ("aa", "ae", "ah", "ao", "eh", "iy", "uw")
 SENTENCE = {"mama": "m aa m ah", "keeps": "k iy p s", "two": "t uw", "cool": "k uw l", "teapots": "t iy p aa t s"}
 VOWEL_S, CONSONANT_S, PAUSE_S = 0.24, 0.15, 0.33
@@ -88,13 +94,14 @@ def random_phones(duration: float, rng: np.random.Generator) -> list[Interval]:
 
 
 def poses(phones: list[Interval], times: Array, rng: np.random.Generator | None = None) -> list[Pose]:
-    """Return the pose at each time, easing from target to target. With `rng`, targets are missed a little."""
-    tracks = []
+    """Return the pose at each time, easing from target to target. Without `rng`, speech is clear and fixed."""
+    targets = TARGETS if rng else CLEAR_TARGETS
+    tracks: list[Array] = []
     for gesture in Pose._fields:
-        named = [(start, end, TARGETS[label][gesture]) for start, end, label in phones if gesture in TARGETS[label]]
+        named = [(start, end, targets[label][gesture]) for start, end, label in phones if gesture in targets[label]]
         starts, ends, goals = np.array(named).T
-        if rng:
-            goals = goals + rng.normal(0, 0.12, len(goals)) * (goals < 1)
+        misses = rng.normal(0, 0.12, len(goals)) if rng else 0.08 * np.sin(5 * starts + len(tracks))
+        goals = goals + misses * (goals < 1)
         knots = (starts[:, None] + np.outer(ends - starts, HOLD)).ravel()
         share, knot = np.modf(np.interp(times, knots, np.arange(len(knots))))
         tracks.append(np.interp(knot + smoothstep(share), np.arange(len(knots)), np.repeat(goals, 2)))

@@ -72,7 +72,7 @@ def write_gif(path: Path, pictures: Iterable[Array], edges: Array, colours: Arra
             if not due:
                 video.height, video.width = picture.shape[:2]
             indices = np.asarray(Image.fromarray(picture).quantize(palette=swatch, dither=Image.Dither.NONE))
-            frame = av.VideoFrame.from_ndarray((indices, palette), "pal8")
+            frame = av.VideoFrame.from_ndarray((indices, palette), "pal8")  # type: ignore[arg-type]
             frame.pts, frame.time_base, due = tick, GIF_TICK, tick + GIF_LEAST_TICKS
             file.mux(video.encode(frame))
         file.mux(video.encode())

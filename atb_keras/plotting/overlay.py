@@ -18,8 +18,8 @@ from atb_keras.io.hdf5 import read_column
 from atb_keras.io.results import BLOCK_FRAMES, load_tracks
 from atb_keras.io.sources import open_source
 from atb_keras.plotting.movies import write_gif, write_mp4
-from atb_keras.plotting.style import CONTOUR_COLOURS, boundary_lines, grey_range, to_grey
-from atb_keras.tracks import Status, Tracks
+from atb_keras.plotting.style import CONTOUR_COLOURS, boundary_lines, caption, grey_range, to_grey
+from atb_keras.tracks import Tracks
 from atb_keras.video import Video, frame_rate, frame_times
 
 # The longer side of the picture, by the kind of file.
@@ -55,7 +55,7 @@ class Look:
         landmarks = tracks.landmarks[index]
         for centre in sixteenths(landmarks[np.isfinite(landmarks).all(axis=1)]).tolist():
             cv2.circle(picture, centre, max(self.size) // 12, WHITE, cv2.FILLED, cv2.LINE_AA, shift=4)
-        for row, text in enumerate([_caption(tracks, index, number), self.title]):
+        for row, text in enumerate([caption(tracks, index, number), self.title]):
             unit = max(self.size) / 400
             place = (round(8 * unit), self.size[1] - round((8 + 17 * row) * unit))
             cv2.putText(picture, text, place, cv2.FONT_HERSHEY_SIMPLEX, 0.42 * unit, WHITE, 1, cv2.LINE_AA)
@@ -143,12 +143,6 @@ def _pictures(
             block = load_tracks(result, slice(number, min(number + BLOCK_FRAMES, numbers.stop)))
         progress(done / len(numbers))
         yield look.draw(frame, block, done % BLOCK_FRAMES, number)
-
-
-def _caption(tracks: Tracks, index: int, number: int) -> str:
-    status, time = Status(tracks.status[index]), tracks.times[index]
-    remark = "doubtful" if tracks.doubtful[index] else "" if status == Status.PREDICTED else status.name.lower()
-    return "   ".join(filter(None, [f"frame {number}", f"{time:.2f} s" if np.isfinite(time) else "", remark]))
 
 
 def _gif_colours() -> Array:

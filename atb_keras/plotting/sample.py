@@ -14,6 +14,7 @@ from atb_keras.phantom.voice import RATE, voice
 from atb_keras.plotting.movies import write_mp4
 
 NEARLY_LOSSLESS_CRF = 2
+SAMPLE_MM_PER_PIXEL = 2.9
 
 
 def write_sample(folder: Path) -> Path:

@@ -6,11 +6,11 @@ import numpy as np
 
 from atb_keras.anatomy import RINGS
 from atb_keras.geometry.curve import Array
-from atb_keras.tracks import Tracks
+from atb_keras.tracks import Status, Tracks
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 BLUE, VERMILION, GREEN, PURPLE = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
-ORANGE, SKY, YELLOW = "#e69f00", "#56b4e9", "#f0e442"
+ORANGE, SKY = "#e69f00", "#56b4e9"
 CONTOUR_COLOURS = {"C1": SKY, "C2": ORANGE, "C3": GREEN}
 CONTOUR_NAMES = {"C1": "upper lip, palate, velum", "C2": "lower lip, jaw, tongue", "C3": "pharyngeal wall"}
 SERIES_COLOURS = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, "#000000")
@@ -28,6 +28,19 @@ def boundary_lines(tracks: Tracks, name: str, frame: int) -> list[Array]:
     starts, stops = np.append(0, breaks), np.append(breaks, len(points))
     lines = stops - starts > 1
     return [points[start:stop] for start, stop in zip(starts[lines], stops[lines], strict=True)]
+
+
+def caption(tracks: Tracks, index: int, number: int) -> str:
+    """Name the frame `number`, which is `index` in `tracks`, with its time and what is known of its quality."""
+    status, time = Status(tracks.status[index]), tracks.times[index]
+    remark = "doubtful" if tracks.doubtful[index] else "" if status == Status.PREDICTED else status.name.lower()
+    return ", ".join(filter(None, [f"frame {number}", f"{time:.2f} s" if np.isfinite(time) else "", remark]))
+
+
+def series_style(number: int) -> tuple[str, str]:
+    """Return the colour and the dashes of one of several lines."""
+    turn, place = divmod(number, len(SERIES_COLOURS))
+    return SERIES_COLOURS[place], ("-", "--", ":")[turn % 3]
 
 
 def grey_range(frames: Iterable[Array]) -> tuple[float, float]:
