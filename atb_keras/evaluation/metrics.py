@@ -69,9 +69,14 @@ def _score(predicted: Tracks, truth: Tracks, frame: int) -> dict[str, float] | N
     zoom = np.sqrt(abs(np.linalg.det(view[:, :2])))
     figures = {name: length / zoom for name, length in lengths.items()}
     for name in RINGS if found.keys() >= set(RINGS) else ():
-        guessed, true = (fill(tracks.contour(name, frame), truth.origin.size) for tracks in (predicted, truth))
+        guessed, true = (_mask(tracks.contour(name, frame), truth.origin.size) for tracks in (predicted, truth))
         figures[f"accuracy_{name}"] = 100 * np.count_nonzero(guessed == true) / true.size
     return figures
+
+
+def _mask(ring: Array, size: tuple[int, int]) -> Array:
+    """Fill a ring. One that was cut off at the centres of the frame's last pixels holds those pixels."""
+    return fill(np.where(ring == np.subtract(size, 1), ring + 0.5, ring), size)
 
 
 def _contours(tracks: Tracks, frame: int, view: Array) -> dict[str, Array]:

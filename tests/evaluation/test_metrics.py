@@ -83,6 +83,7 @@ def test_pixel_accuracy_is_the_share_of_pixels_on_the_right_side(truth):
         return replace(truth, contours={**truth.contours, "C3": Curves.from_list([box] * len(truth))})
 
     assert score_frames(with_box(19.5), with_box(23.5))["accuracy_C3"][0] == pytest.approx(100 - 100 * 4 * 17 / 68**2)
+    assert score_frames(with_box(67), with_box(67.5))["accuracy_C3"][0] == 100
 
 
 def test_neither_the_start_nor_the_direction_of_a_predicted_ring_matters(truth):
