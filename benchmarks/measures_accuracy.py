@@ -23,7 +23,7 @@ NARROW_MM = 3
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--model", type=Path)
+    parser.add_argument("--model", default="bundled")
     parser.add_argument("--clips", choices=["test", "validation"], default="test")
     options = parser.parse_args()
     wanted = is_validation if options.clips == "validation" else TEST_CLIPS.__contains__

@@ -93,7 +93,7 @@ def measure_shapes(shapes: Shapes, reference: Reference) -> Geometry:
         airway.widths,
         airway.rough_areas(),
         np.hstack(list(points.values())).view(float),
-        *shapes.to_pixels(probe_points(list(gaps.values()), head.size)),
+        *shapes.to_pixels(probe_points(list(gaps.values()), points["tongue"][:, 2:22], head.size)),
     )
 
 

@@ -14,23 +14,30 @@ from atb_keras.measures.outlines import unit
 SIDEWAYS = np.linspace(-0.04, 0.04, 5)
 INTO_TISSUE = 0.04
 WIDEST_CONTACT = 0.07
-SAMPLES = 13
-TISSUE_SAMPLES = 4
+# A line's samples lie at these shares of half the gap, plus these shares of `INTO_TISSUE`. The middle five span the
+# gap and little more, because the bone of the palate is as dark as air.
+ACROSS_GAP = np.array([-1, -1, -1, -1, -0.5, 0, 0.5, 1, 1, 1, 1])
+BEYOND_GAP = np.array([-1, -0.7, -0.4, -0.15, -0.07, 0, 0.07, 0.15, 0.4, 0.7, 1])
+SAMPLES, TISSUE_SAMPLES = len(ACROSS_GAP), 4
 # A place is closed if the darkest point of one line is at least this bright, as a share of the tissue at its ends.
-CLOSED_ABOVE = 0.7
+CLOSED_ABOVE = 0.75
+# Lips that have just moved into the slice glow, and make their seam look dark. So tissue counts as no brighter than
+# the tongue, though never as less than this share of what it is.
+LEAST_TISSUE = 0.7
 # OpenCV samples images of at most 32,767 rows. The second limit bounds the memory that large frames take.
 MAX_ROWS, MAX_PIXELS = 32_000, 4_000_000
 
 
-def probe_points(gaps: list[Gap], size: float) -> Array:
-    """Return where to sample the image: (frames, places × lines × samples) points."""
+def probe_points(gaps: list[Gap], tongue: Array, size: float) -> Array:
+    """Return where to sample the image: places × lines × samples points a frame, then some inside `tongue`."""
     probes = []
     for gap in gaps:
         across = unit(gap.inner - gap.outer)
         across = np.where(gap.width > 0.005 * size, across, -1j * unit(gap.along))
-        line = (gap.width / 2 + INTO_TISSUE * size)[:, None, None] * np.linspace(-1, 1, SAMPLES)
+        line = gap.width[:, None, None] / 2 * ACROSS_GAP + INTO_TISSUE * size * BEYOND_GAP
         probes.append(gap.centre[:, None, None] + across[:, None, None] * (line + 1j * size * SIDEWAYS[:, None]))
-    return np.stack(probes, axis=1).reshape(len(probes[0]), -1)
+    inside = tongue - 1j * INTO_TISSUE * size * unit(np.gradient(tongue, axis=1))
+    return np.hstack([*(probe.reshape(len(probe), -1) for probe in probes), inside])
 
 
 def sample_frames(frames: Iterator[Array], x: Array, y: Array, size: tuple[int, int]) -> Array:
@@ -50,9 +57,11 @@ def sample_frames(frames: Iterator[Array], x: Array, y: Array, size: tuple[int, 
 
 def read_contact(values: Array, widths: Array, size: float) -> tuple[Array, Array]:
     """Return whether each place is closed (1, 0 or NaN) and its mean intensity, both (frames, places) as `widths`."""
-    lines = np.moveaxis(values.reshape(*widths.shape, len(SIDEWAYS), SAMPLES), (3, 2), (0, 1)).copy()
-    tissue = np.sqrt(np.maximum(lines[:TISSUE_SAMPLES].max(axis=0) * lines[-TISSUE_SAMPLES:].max(axis=0), 1e-30))
+    probes, tongue = np.hsplit(values, [widths.shape[1] * len(SIDEWAYS) * SAMPLES])
+    lines = np.moveaxis(probes.reshape(*widths.shape, len(SIDEWAYS), SAMPLES), (3, 2), (0, 1)).copy()
+    ends = np.sqrt(np.maximum(lines[:TISSUE_SAMPLES].max(axis=0) * lines[-TISSUE_SAMPLES:].max(axis=0), 1e-30))
+    tissue = np.maximum(np.fmin(ends, np.median(tongue, axis=1)[:, None]), LEAST_TISSUE * ends)
     fill = (lines[TISSUE_SAMPLES - 1 : 1 - TISSUE_SAMPLES].min(axis=0) / tissue).max(axis=0)
     closed = (fill >= CLOSED_ABOVE) & (widths <= WIDEST_CONTACT * size)
-    middle = lines[SAMPLES // 2 - 1 : SAMPLES // 2 + 2, 1:-1].mean(axis=(0, 1))
+    middle = lines[TISSUE_SAMPLES:-TISSUE_SAMPLES].mean(axis=(0, 1))
     return np.where(np.isnan(fill), np.nan, closed), middle
