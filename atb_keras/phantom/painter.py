@@ -93,8 +93,8 @@ class Painter:
         canvas.stroke(shape.throat[:24], 4, tissues.wall)
         canvas.stroke(shape.throat[26:38] - 5, 2, 0.5 * tissues.muscle)
         if self.speaker.resected:
-            flap = np.append(tongue[14:62], TONGUE_CENTRE - 10 - 4j)
-            canvas.stroke(flap[:-1], 3, 0.3 * tissues.tongue)
-            canvas.fill(flap, 0.3 * tissues.tongue)
-            canvas.oval(TONGUE_CENTRE + 4j, 14, 6, 1.2 * tissues.fat, -0.3)
+            flap = np.append(tongue[8:64], TONGUE_CENTRE + np.array([2j, -18 + 5j]))
+            canvas.stroke(flap[:-2], 3, 0.16 * tissues.tongue)
+            canvas.fill(flap, 0.16 * tissues.tongue)
+            canvas.oval(TONGUE_CENTRE + 9j, 16, 6, 1.2 * tissues.fat, -0.3)
         return canvas.pixels

@@ -44,7 +44,7 @@ class Look:
         method = cv2.INTER_CUBIC if zoom.min() >= 1 else cv2.INTER_AREA
         grey = cv2.resize(to_grey(frame, *self.greys), self.size, interpolation=method)
         picture = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
-        enlarging, width = scaling(*zoom), max(round(max(self.size) / 400), 1)
+        enlarging, width = scaling(*zoom), 2 if max(self.size) > 500 else 1
 
         def sixteenths(points: Array) -> Array:
             return np.round(16 * transform(enlarging, points)).astype(np.int32)
@@ -77,6 +77,8 @@ def write_overlay(
     kind = output.suffix.lower()
     if kind not in SIDES:
         raise AtbError(f"{output}: cannot write this kind of file; end its name in {', '.join(SIDES)}")
+    if not np.isfinite(audio_offset):
+        raise AtbError(f"the audio offset is {audio_offset}; give a number of seconds")
     origin, times = load_tracks(result, slice(0)).origin, read_column(result, "times")
     numbers = range(len(times))[frames]
     if not numbers:

@@ -105,9 +105,9 @@ def _stretches(
 ) -> list[Stretch]:
     def cut(materials: Materials) -> Stretch:
         recording = materials.recording
-        recording.need_times("a figure over time")
         if len(recording.times) < 2:
             raise AtbError(f"{recording.name}: is a single frame; draw it with --kind frame")
+        recording.need_times("a figure over time")
         shown = np.flatnonzero((recording.times >= request.start) & (recording.times <= request.stop))
         if not len(shown):
             raise AtbError(f"{recording.name}: has no frame in that time; it ends at {recording.times[-1]:.2f} s")
