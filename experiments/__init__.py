@@ -1,0 +1,1 @@
+"""The papers' studies. `docs/papers.md` says how to run them, and what they found."""
