@@ -43,13 +43,14 @@ def table_writer(path: Path, decimals: int | None = None) -> Iterator[Callable[[
     with atomic_path(path) as partial, partial.open("wb") as file:
 
         def append(rows: "pd.DataFrame") -> None:
-            names = [as_text(str(name)) for name in rows.columns]
             if not file.tell():
                 header = io.StringIO()
-                csv.writer(header).writerow(names)
+                csv.writer(header).writerow([as_text(str(name)) for name in rows.columns.tolist()])
                 file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
             columns = _arrow_columns(rows, decimals)
-            write_csv(pa.table(columns, names=names), file, WriteOptions(include_header=False))
+            write_csv(
+                pa.RecordBatch.from_arrays(columns, [""] * len(columns)), file, WriteOptions(include_header=False)
+            )
 
         yield append
 
@@ -64,13 +65,13 @@ def _arrow_columns(rows: "pd.DataFrame", decimals: int | None) -> list["pa.Array
     import numpy as np
     import pyarrow as pa
 
-    columns, types = {}, list(rows.dtypes)
+    columns, count, types = {}, len(rows), rows.dtypes.tolist()
     # Floats are taken a whole type at once: with hundreds of columns, going through pandas for each is the cost.
     for kind, digits in ((np.float32, decimals), (np.float64, 6)):
-        if which := [number for number, each in enumerate(types) if each == kind]:
-            values = np.ascontiguousarray(rows.iloc[:, which].to_numpy().T)
+        if which := [number for number, each in enumerate(types) if each.type is kind]:
+            values = np.ascontiguousarray(rows.take(which, axis=1).to_numpy(kind, na_value=np.nan).T)
             flat = pa.array((values if decimals is None else values.round(digits or 0) + 0).ravel(), from_pandas=True)
-            columns |= {number: flat.slice(order * len(rows), len(rows)) for order, number in enumerate(which)}
+            columns |= {number: flat.slice(order * count, count) for order, number in enumerate(which)}
     return [
         columns[number] if number in columns else _guarded(pa.array(rows.iloc[:, number], from_pandas=True))
         for number in range(len(types))
@@ -81,10 +82,11 @@ def _guarded(column: "pa.Array") -> "pa.Array":
     """Return the column with `as_text` applied, once for each different text."""
     import pyarrow as pa
 
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         return column
-    coded = pa.chunked_array(column if isinstance(column, pa.ChunkedArray) else [column]).combine_chunks()
-    coded = coded.dictionary_encode()
+    coded = column.dictionary_encode()
     return pa.array([as_text(text) or None for text in coded.dictionary.to_pylist()], pa.string()).take(coded.indices)

@@ -8,7 +8,7 @@ import numpy as np
 from atb_keras.geometry.curve import Array
 from atb_keras.measures.articulators import Articulators
 from atb_keras.measures.head import Head
-from atb_keras.measures.outlines import TINY, Arc, Shapes, between, dot, pick, project, unit
+from atb_keras.measures.outlines import Arc, Shapes, between, dot, pick, project, spaced, unit
 
 STATIONS = 100
 # The centre line's smoothing: a Gaussian's standard deviation, in stations.
@@ -57,37 +57,37 @@ class Airway:
 
 def find_airway(shapes: Shapes, parts: Articulators, head: Head) -> Airway:
     """Pair the two sides on a grid that bends with the tract, and measure across the line midway between them."""
-    upper, lower = _sides(shapes, parts)
+    upper, lower = _sides(shapes, parts, head.size)
     bend = complex(head.rear.real - 0.1 * head.size, head.rear.imag - 0.45 * head.size)
     upper_grid, lower_grid = (_grid_position(side - bend, 0.4 * head.size) for side in (upper, lower))
     ends = (upper_grid[:, [0, -1]] + lower_grid[:, [0, -1]]) / 2
-    lines = np.linspace(ends[:, 0], ends[:, 1], STATIONS, axis=1)
+    lines = spaced(ends[:, 0], ends[:, 1], STATIONS)
     # Where a side folds back, the part that faces the airway hides the other: the velum the port, and the
     # epiglottis the vallecula.
     upper = _resample(upper, upper_grid, lines, upper_grid >= np.maximum.accumulate(upper_grid, axis=1))
     lower = _resample(lower, lower_grid, lines, lower_grid <= np.minimum.accumulate(lower_grid[:, ::-1], 1)[:, ::-1])
 
     middle = (upper + lower) / 2
-    middle = middle.real @ _smoother() + 1j * (middle.imag @ _smoother())
+    # One small product a frame: a large one wakes the BLAS threads, which then spin.
+    x, y = np.moveaxis(np.stack([middle.real, middle.imag], axis=1) @ _smoother(), 1, 0)
+    middle = x + 1j * y
     along = np.cumsum(np.abs(np.diff(middle, axis=1, prepend=middle[:, :1])), axis=1)
     length = along[:, -1]
-    index = _resample(np.broadcast_to(np.arange(STATIONS), along.shape), along, np.linspace(0, length, STATIONS).T)
+    index = _resample(np.broadcast_to(np.arange(STATIONS), along.shape), along, spaced(0 * length, length, STATIONS))
     centres = between(middle, index)
     tangents = unit(np.gradient(centres, axis=1))
     across = _meet(upper, centres, tangents, index) - _meet(lower, centres, tangents, index)
     return Airway(centres, np.maximum(across, 0), _regions(shapes, parts, centres), length)
 
 
-def _sides(shapes: Shapes, parts: Articulators) -> tuple[Array, Array]:
+def _sides(shapes: Shapes, parts: Articulators, size: float) -> tuple[Array, Array]:
     """Return both sides from the lips to the glottis, straight across the port and the hollow behind the lower lip."""
     c1, c2, c3 = shapes.rings.values()
     places, wall = shapes.places, parts.arcs["pharyngeal_wall"]
     roof = Arc(c1, places["UL"], places["VEL"]).points(72)
     rear = Arc(c3, wall.nearest(roof[:, -1]), parts.glottis[1]).points(48)
     lip = Arc(c2, places["LL"], parts.arcs["lower_lip"].end)
-    crest = lip.peak(
-        dot(lip.points(16), np.exp(1j * np.radians(70))), float(np.median(lip.end - lip.start)) / 50 + TINY
-    )
+    crest = lip.peak(dot(lip.points(16), np.exp(1j * np.radians(70))), 0.005 * size)
     floor = Arc(c2, parts.middles["tongue"], parts.glottis[0]).points(104)
     return np.hstack([roof, rear]), np.hstack([Arc(c2, lip.start, crest).points(8), floor])
 

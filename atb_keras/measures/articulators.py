@@ -6,7 +6,7 @@ import numpy as np
 
 from atb_keras.geometry.curve import Array
 from atb_keras.measures.head import Head, rising_wall
-from atb_keras.measures.outlines import Arc, Shapes, dot, pick, unit
+from atb_keras.measures.outlines import Arc, Shapes, dot, pick, shares, spaced, unit
 
 # The points of each articulator before and after its middle anchor, which is one more point.
 POINTS = {
@@ -45,8 +45,8 @@ class Articulators:
     def points(self, name: str) -> Array:
         """Return an articulator's corresponding points, (frames, points). An epiglottis that does not show is NaN."""
         arc, middle, (before, after) = self.arcs[name], self.middles[name], POINTS[name]
-        first = np.linspace(arc.start, middle, before, endpoint=False, axis=1)
-        points = arc.rings.at(np.hstack([first, np.linspace(middle, arc.end, after + 1, axis=1)]))
+        first = spaced(arc.start, middle, before + 1)[:, :-1]
+        points = arc.rings.at(np.hstack([first, spaced(middle, arc.end, after + 1)]))
         if name == "epiglottis":
             points[~self.epiglottis_shows] = complex(np.nan, np.nan)
         return points
@@ -73,7 +73,7 @@ def find_articulators(shapes: Shapes, head: Head, root_level: float | None = Non
     wall_end = shapes.landmark("GLTB")
     down = unit(wall_end - c3.at(wall_top))
     bulge = dot(larynx.points(32) - wall_end[:, None], -1j * down[:, None])
-    glottis = larynx.peak(bulge - 0.06 * size * np.linspace(0, 1, 32), 0.005 * size)
+    glottis = larynx.peak(bulge - 0.06 * size * shares(32), 0.005 * size)
 
     face = Arc(c2, places["LL"] - 0.9 * size, places["LL"] - 0.15 * size)
     face_points = face.points(32)

@@ -1,25 +1,33 @@
 """Measure many results into CSV files, in bounded memory."""
 
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from atb_keras.errors import AtbError
+from atb_keras.geometry.curve import Array
 from atb_keras.io.tables import table_writer
 from atb_keras.io.textgrid import save_textgrid
 from atb_keras.measures.frames import Materials, measure_blocks
 from atb_keras.measures.gestures import Gesture, Timing, find_gestures, gesture_tiers
-from atb_keras.measures.materials import Gatherer, Measuring
+from atb_keras.measures.materials import Measuring, Plan, Planner
 from atb_keras.measures.recording import Recording
-from atb_keras.measures.speakers import Moments, identified
+from atb_keras.measures.speakers import by_speaker, identified, moments, scored
 from atb_keras.measures.tokens import Tokenising, Tokens
+from atb_keras.segmenting.corpus import MOST_PROCESSES, _pool
+from atb_keras.segmenting.recording import cores
 
 # The tables that can be combined. The shapes stay by recording: they are large.
 COMBINED = ("measures", "tokens", "trajectories", "gestures")
 COMBINE_ROWS = 20_000
+DECIMALS = 3
+# Starting a process takes as long as measuring about this many short recordings.
+RECORDINGS_A_PROCESS = 12
 
 
 @dataclass(frozen=True)
@@ -34,14 +42,14 @@ class Outputs:
     z_scores: bool = False
 
 
-@dataclass(frozen=True, eq=False)
-class Written:
-    """One table on disk, and the types of its columns."""
+@dataclass
+class Outcome:
+    """What came of one recording."""
 
-    recording: Recording
-    kind: str
-    path: Path
-    types: dict[str, object]
+    notes: list[str] = field(default_factory=list)
+    failed: bool = False
+    types: dict[str, dict[str, object]] = field(default_factory=dict)  # of the columns of each table in `COMBINED`
+    moments: Array = field(default_factory=lambda: np.zeros((3, 1)))
 
 
 def measure_to_folder(
@@ -55,66 +63,74 @@ def measure_to_folder(
     """Write the tables of `results`, which maps files to stems. Return how many failed; `note` is told why."""
     recordings: dict[str, Recording] = {}
     for path, stem in results.items():
-        try:
+        with _reported(note):
             if twin := recordings.get(str(stem).casefold()):
                 raise AtbError(f"{path}: its tables would replace those of {twin.name}; give a folder that holds both")
             recordings[str(stem).casefold()] = settings.open(path, stem)
-        except AtbError as error:
-            note(f"Error: {error}")
-    gatherer, moments = Gatherer(list(recordings.values()), settings, note), Moments()
-    total, done, written = sum(len(each.times) for each in recordings.values()), 0, []
-
-    def count(recording: Recording, frames: pd.DataFrame) -> None:
-        nonlocal done
-        done += len(frames)
-        progress(done / max(total, 1))
-        if outputs.z_scores:
-            moments.add(recording, frames)
-
-    measured = []
+    planner, plans = Planner(list(recordings.values()), settings, note), []
     for recording in recordings.values():
-        try:
-            written += _write(gatherer.gather(recording), folder, outputs, count)
-            measured.append(recording)
-        except AtbError as error:
-            note(f"Error: {error}")
-    if unmatched := gatherer.unmatched_textgrids():
+        with _reported(note):
+            plans.append(planner.plan(recording))
+    if unmatched := planner.unmatched_textgrids():
         listed = ", ".join(map(str, unmatched[:20])) + (f" and {len(unmatched) - 20} more" if unmatched[20:] else "")
         note(f"No result matches {listed}")
-    if outputs.z_scores and (nameless := sum(not recording.origin.speaker for recording in measured)):
+
+    done = {}
+    for plan, outcome in zip(plans, _run_all(plans, folder, outputs, progress), strict=True):
+        for line in outcome.notes:
+            note(line)
+        if not outcome.failed:
+            done[plan.recording] = outcome
+    if outputs.z_scores and (nameless := sum(not recording.origin.speaker for recording in done)):
         note(
             f"{nameless} of the results name no speaker, so each is scored alone; name them with atb segment --speaker"
         )
     for kind in COMBINED if outputs.combine or outputs.z_scores else ():
-        if tables := [table for table in written if table.kind == kind]:
-            _combine(
-                tables, folder / f"combined_{kind}.csv", moments.by_speaker(measured) if outputs.z_scores else None
-            )
-    return len(results) - len(measured)
+        if any(kind in outcome.types for outcome in done.values()):
+            _combine(done, folder, kind, outputs.z_scores)
+    return len(results) - len(done)
 
 
-def _write(
-    materials: Materials, folder: Path, outputs: Outputs, count: Callable[[Recording, pd.DataFrame], None]
-) -> list[Written]:
+@contextmanager
+def _reported(note: Callable[[str], None]) -> Iterator[None]:
+    """Turn one recording's failure into a line, so that the others are still done."""
+    try:
+        yield
+    except AtbError as error:
+        note(f"Error: {error}")
+
+
+def _run_all(plans: list[Plan], folder: Path, outputs: Outputs, progress: Callable[[float], None]) -> Iterator[Outcome]:
+    processes = min(cores(), len(plans) // RECORDINGS_A_PROCESS, MOST_PROCESSES)
+    if processes < 2:
+        for number, plan in enumerate(plans):
+            yield _run(plan, folder, outputs, cores(), lambda share: progress((number + share) / len(plans)))  # noqa: B023
+        return
+    with _pool(processes) as pool:
+        for number, outcome in enumerate(pool.map(partial(_run, folder=folder, outputs=outputs), plans), 1):
+            progress(number / len(plans))
+            yield outcome
+
+
+def _run(
+    plan: Plan, folder: Path, outputs: Outputs, threads: int = 1, progress: Callable[[float], object] = float
+) -> Outcome:
     """Write one recording's tables: all of them, or none."""
-    recording, grid = materials.recording, materials.grid
-    tokens = grid and Tokens(grid, outputs.tokenising, recording.stem.as_posix())
-    if outputs.gestures:
-        recording.need_times("gesture timing")
-    timed = sorted({"time"} | {gesture.measure for gesture in outputs.gestures})
-    written: dict[str, Written] = {}
-    with ExitStack() as stack:
-        writers = {}
+    recording, outcome = plan.recording, Outcome(failed=True)
+    with _reported(outcome.notes.append), ExitStack() as stack:
+        if outputs.gestures:
+            recording.need_times("gesture timing")
+        materials, writers, signals = plan.gather(outcome.notes.append), {}, []
+        tokens = materials.grid and Tokens(materials.grid, outputs.tokenising, recording.stem.as_posix())
 
         def append(kind: str, rows: pd.DataFrame) -> None:
             if kind not in writers:
-                path = folder / f"{recording.stem}.{kind}.csv"
-                writers[kind] = stack.enter_context(table_writer(path, decimals=3))
-                written[kind] = Written(recording, kind, path, dict(rows.dtypes) if kind in COMBINED else {})
+                writers[kind] = stack.enter_context(table_writer(_path(folder, recording, kind), DECIMALS))
+                if kind in COMBINED and (outputs.combine or outputs.z_scores):
+                    outcome.types[kind] = dict(rows.dtypes)
             writers[kind](rows)
 
-        signals = []
-        for block in measure_blocks(materials):
+        for block in measure_blocks(materials, threads):
             frames = block.measures
             append("measures", frames)
             if outputs.shapes:
@@ -124,31 +140,46 @@ def _write(
                 append("tokens", summaries)
                 append("trajectories", courses)
             if outputs.gestures:
-                signals.append(frames.filter(timed).copy())
-            count(recording, frames)
+                signals.append(frames.filter({"time"} | {gesture.measure for gesture in outputs.gestures}).copy())
+            if outputs.z_scores:
+                outcome.moments = outcome.moments + moments(frames)
+            progress(frames.index.stop / max(len(recording.times), 1))
 
         if outputs.gestures:
             signal, rows = pd.concat(signals), tokens.rows if tokens else None
             found = {str(each): find_gestures(signal, each, outputs.timing, rows) for each in outputs.gestures}
+            outcome.notes += [
+                f"{recording.name}: has no gesture {name}" for name, table in found.items() if table.empty
+            ]
             append("gestures", pd.concat(found.values()))
-            # On the sound's clock, so that Praat shows it in step with the sound and its own TextGrid.
-            shift, times = materials.audio_offset, recording.times
-            tiers = [tier.shifted(-shift) for name, table in found.items() for tier in gesture_tiers(table, name)]
-            span = min(times[0] - shift, 0), times[-1] + recording.period - shift
-            save_textgrid(tiers, *span, folder / f"{recording.stem}.gestures.TextGrid")
-    return list(written.values())
+            _save_gestures(found, materials, folder / f"{recording.stem}.gestures.TextGrid")
+        outcome.failed = False
+    return outcome
 
 
-def _combine(tables: list[Written], path: Path, moments: Moments | None) -> None:
-    """Copy tables into one, with every column that any of them has."""
-    names = list(dict.fromkeys(name for table in tables for name in table.types))
-    with table_writer(path, decimals=3) as append:
-        for table in tables:
-            numeric = {name: kind for name, kind in table.types.items() if pd.api.types.is_numeric_dtype(kind)}
-            types = dict.fromkeys(table.types, str) | numeric
+def _save_gestures(tables: Mapping[str, pd.DataFrame], materials: Materials, path: Path) -> None:
+    """Write gestures on the sound's clock, so that Praat shows them in step with the sound and its own TextGrid."""
+    shift, recording = materials.audio_offset, materials.recording
+    tiers = [tier.shifted(-shift) for name, table in tables.items() for tier in gesture_tiers(table, name)]
+    save_textgrid(
+        tiers, min(recording.times[0] - shift, 0), recording.times[-1] + (recording.period or 1) - shift, path
+    )
+
+
+def _path(folder: Path, recording: Recording, kind: str) -> Path:
+    return folder / f"{recording.stem}.{kind}.csv"
+
+
+def _combine(done: Mapping[Recording, Outcome], folder: Path, kind: str, z_scores: bool) -> None:
+    """Copy the tables of one kind into one, with every column that any of them has."""
+    tables = {recording: outcome.types[kind] for recording, outcome in done.items() if kind in outcome.types}
+    names = list(dict.fromkeys(name for types in tables.values() for name in types))
+    sums = by_speaker({recording: outcome.moments for recording, outcome in done.items()})
+    with table_writer(folder / f"combined_{kind}.csv", DECIMALS) as append:
+        for recording, written in tables.items():
+            types = {name: each if pd.api.types.is_numeric_dtype(each) else str for name, each in written.items()}
             reading = {"dtype": types, "keep_default_na": False, "na_values": [""], "chunksize": COMBINE_ROWS}
-            with pd.read_csv(table.path, header=0, names=list(types), **reading) as chunks:
-                for rows in chunks:
-                    rows = rows.reindex(columns=names)
-                    rows = moments.scored(table.recording, rows) if moments else rows
-                    append(identified(rows, table.recording))
+            with pd.read_csv(_path(folder, recording, kind), header=0, names=list(types), **reading) as chunks:
+                for chunk in chunks:
+                    rows = chunk.reindex(columns=names)
+                    append(identified(scored(rows, sums[recording]) if z_scores else rows, recording))

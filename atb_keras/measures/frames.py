@@ -1,10 +1,10 @@
 """The table with one row a frame, block by block, from a recording's contours, image, sound and labels."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -54,7 +54,7 @@ class Block:
     articulators: pd.DataFrame
 
 
-def measure_blocks(materials: Materials) -> Iterator[Block]:
+def measure_blocks(materials: Materials, threads: int) -> Iterator[Block]:
     """Yield a recording's tables in order, in bounded memory. Frames that cannot be measured have empty rows."""
     recording, video = materials.recording, materials.video
     images = iter(video) if video else None
@@ -62,7 +62,7 @@ def measure_blocks(materials: Materials) -> Iterator[Block]:
     first_pose = None
 
     def work(start: int) -> tuple[Tracks, Array, Geometry | None]:
-        tracks = recording.read(slice(start, start + BLOCK_FRAMES))
+        tracks = recording.block(start)
         usable = measurable(tracks)
         if not (usable.any() and materials.reference):
             return tracks, usable, None
@@ -70,7 +70,7 @@ def measure_blocks(materials: Materials) -> Iterator[Block]:
         return tracks, usable, measure_shapes(shapes, materials.reference)
 
     starts = range(0, max(len(recording.times), 1), BLOCK_FRAMES)
-    for start, (tracks, usable, found) in zip(starts, _ahead(work, starts), strict=True):
+    for start, (tracks, usable, found) in zip(starts, _ahead(work, starts, min(threads, MAX_THREADS)), strict=True):
         index = pd.RangeIndex(start, start + len(tracks))
         times = recording.times[start : index.stop]
         scalars = _rows(usable, found and found.scalars, len(columns.SCALARS))
@@ -104,14 +104,19 @@ def measure_blocks(materials: Materials) -> Iterator[Block]:
         coordinates = _rows(usable, found and found.coordinates, len(columns.COORDINATES))
         yield Block(
             pd.DataFrame(table, index),
-            pd.DataFrame(profiles, index, names, copy=False),
-            pd.DataFrame(coordinates, index, columns.COORDINATES, copy=False),
+            pd.DataFrame(profiles, index, _columns(names), copy=False),
+            pd.DataFrame(coordinates, index, _columns(columns.COORDINATES), copy=False),
         )
 
 
 def tier_column(name: str) -> str:
     """Return the name of a tier's column: its own, unless a measure has it."""
     return f"{name}_tier" if name in RESERVED else name
+
+
+@cache
+def _columns(names: tuple[str, ...]) -> pd.Index:
+    return pd.Index(names)
 
 
 def _rows(usable: Array, values: Array | None, width: int) -> Array:
@@ -122,9 +127,8 @@ def _rows(usable: Array, values: Array | None, width: int) -> Array:
     return rows
 
 
-def _ahead(work: Callable[[int], T], items: range) -> Iterator[T]:
+def _ahead(work: Callable[[int], T], items: range, threads: int) -> Iterator[T]:
     """Yield `work` of each item in order, while threads do the next few."""
-    threads = min(os.cpu_count() or 1, MAX_THREADS)
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[T]] = deque()
         for item in items:

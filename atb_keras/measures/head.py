@@ -13,7 +13,7 @@ import numpy as np
 from atb_keras.anatomy import LANDMARKS
 from atb_keras.geometry.curve import Array
 from atb_keras.geometry.view import STANDARD_LANDMARKS
-from atb_keras.measures.outlines import TINY, Arc, Shapes, between, dot, nearest_vertex, project, unit
+from atb_keras.measures.outlines import TINY, Arc, Shapes, between, dot, nearest_vertex, project, spaced, unit
 
 # Bone and teeth do not show, so the hard palate's ends are put at these shares of the way from lip to rear wall.
 PALATE_FRONT, PALATE_REAR = 0.16, 0.68
@@ -37,6 +37,11 @@ class Head:
     landmarks: Array  # `STEADY`
     profile: Array  # C1 from the bridge of the nose to the tip of the velum
     rigid: Array  # which of its points belong to the nose or the hard palate
+
+    @property
+    def levelling(self) -> complex:
+        """The turn that makes the palatal plane level."""
+        return np.exp(-1j * np.angle(self.rear + 1j * PALATE_THICKNESS * self.size - self.nose))
 
     def align(self, shapes: Shapes) -> Shapes:
         """Return the shapes moved so that each frame's nose and hard palate lie on this head's."""
@@ -74,7 +79,7 @@ class Head:
     def _lookup(self) -> tuple[complex, Array]:
         corner, step = self.front - (0.6 + 0.4j) * self.size, CELL * self.size
         centres = corner + step * (np.arange(1.6 / CELL) + 0.5 + 1j * (np.arange(1.2 / CELL)[:, None] + 0.5))
-        return corner, nearest_vertex(centres.reshape(1, -1), self.profile[None]).reshape(centres.shape)
+        return corner, nearest_vertex(centres, self.profile[None])
 
 
 def fit_head(shapes: Shapes) -> tuple[Head, Shapes]:
@@ -86,13 +91,11 @@ def fit_head(shapes: Shapes) -> tuple[Head, Shapes]:
     size = max(float(np.median(np.abs(marks[:, 0] - shapes.landmark("VEL")))), 1e-3)
     head = _describe(shapes, size, typical, averaged=False)
     shapes = head.align(shapes)
-    for _ in range(2):
-        head = _describe(shapes, head.size, typical, averaged=False)
-        turn = np.exp(-1j * np.angle(head.rear + PALATE_THICKNESS * head.size * 1j - head.nose))
-        shapes = shapes.moved(turn, 0)
+    shapes = shapes.moved(_describe(shapes, head.size, typical, averaged=False).levelling, 0)
     head = _describe(shapes, head.size, typical, averaged=True)
-    moved = {name: getattr(head, name) - head.front for name in ("nose", "front", "rear", "landmarks", "profile")}
-    return replace(head, **moved), shapes.moved(1, -head.front)
+    turn, located = head.levelling, ("nose", "front", "rear", "landmarks", "profile")
+    moved = {name: (getattr(head, name) - head.front) * turn for name in located}
+    return replace(head, **moved), shapes.moved(turn, -head.front * turn)
 
 
 def rising_wall(shapes: Shapes, size: float) -> Arc:
@@ -115,7 +118,7 @@ def _describe(shapes: Shapes, size: float, typical: int, averaged: bool) -> Head
     nose = hollow.peak(depth - 0.2 * size * np.linspace(-0.5, 0.5, 32) ** 2, 0.01 * size)
 
     whole = _profile(shapes, size)
-    places = np.linspace(whole.start, whole.end, PROFILE_POINTS, axis=1)
+    places = spaced(whole.start, whole.end, PROFILE_POINTS)
     lines, own = c1.at(places), places[typical]
     rigid = (own < nose[typical] - 0.02 * size) | ((own > front[typical] + 0.03 * size) & (own < rear[typical]))
     rigid &= c1.at(places, c1.curves.closing)[typical] == 0  # the image's edge does not move with the head
@@ -136,11 +139,12 @@ def _landmarks(shapes: Shapes, names: tuple[str, ...]) -> Array:
 
 
 def _median(points: Array) -> Array:
-    return np.median(points.real, axis=0) + 1j * np.median(points.imag, axis=0)
+    x, y = np.median([points.real, points.imag], axis=1)
+    return x + 1j * y
 
 
 def _rigid_fit(points: Array, targets: Array) -> tuple[Array, Array]:
     """Return the turn and the shift that bring each frame's points closest to `targets`."""
     centres = points.mean(axis=1)
-    turn = np.exp(1j * np.angle((points - centres[:, None]).conj() @ (targets - targets.mean()) + TINY))
+    turn = np.exp(1j * np.angle(((points - centres[:, None]).conj() * (targets - targets.mean())).sum(axis=1) + TINY))
     return turn, targets.mean() - turn * centres

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
@@ -42,8 +42,65 @@ class Measuring:
         return open_recording(result, self.mm_per_pixel, self.units, self.fps, stem)
 
 
-class Gatherer:
-    """Finds each recording's materials, and tells `note` what is missing. A speaker's frame is fitted once."""
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """One recording, and settings that name its own TextGrid and sound. It can be sent to another process."""
+
+    recording: Recording
+    settings: Measuring
+    reference: Reference | None  # if it shares one
+
+    def gather(self, note: Callable[[str], None]) -> Materials:
+        """Open all that is needed, and tell `note` what is missing."""
+        recording, grid, audio = self.recording, self._grid(), self.settings.audio
+        if audio:
+            recording.need_times("sound")
+        reference = self.reference or fit_reference([recording])
+        if not reference:
+            note(f"{recording.name}: no frame has three contours and five landmarks, so its measures are empty")
+        sound = Path(audio) if audio else None
+        return Materials(recording, reference, self._video(note), grid, sound, self.settings.audio_offset)
+
+    def _grid(self) -> TextGrid | None:
+        recording, given = self.recording, self.settings.textgrid
+        if given is None:
+            return None
+        grid = given if isinstance(given, TextGrid) else load_textgrid(Path(given))
+        recording.need_times("a TextGrid")
+        grid = grid.shifted(self.settings.audio_offset)
+        duration = np.max(recording.times, initial=0) + recording.period
+        excess = min(grid.end - duration, grid.end - grid.start - duration, key=abs)
+        if abs(excess) > max(LENGTH_SLACK_S, LENGTH_SLACK_SHARE * duration) and not self.settings.any_length:
+            raise AtbError(
+                f"{grid.path or 'the TextGrid'}: much {'longer' if excess > 0 else 'shorter'} than the video of "
+                f"{recording.name} (it ends at {grid.end:.2f} s, the video at {duration:.2f} s); check that they "
+                "belong together, correct --fps or --audio-offset, or give --any-length"
+            )
+        return grid
+
+    def _video(self, note: Callable[[str], None]) -> Video | None:
+        given, recording, origin = self.settings.video, self.recording, self.recording.origin
+        if not self.settings.image:
+            return None
+        if given is None:
+            try:
+                video = open_source(origin)
+            except AtbError as error:
+                note(f"{recording.name}: contact flags and intensities are empty, because {error}")
+                return None
+        elif isinstance(given, str | PathLike):
+            # In a folder, the video lies as the result does in its own: `atb segment` mirrors subfolders.
+            inside = Path(given, recording.stem.parent, origin.source.name if origin.source else "")
+            video = open_source(origin, inside if inside.exists() else Path(given))
+        else:
+            video = open_video(given)
+        if video.size != origin.size or len(video) != len(recording.times):
+            raise AtbError(f"{video.name}: its size or length is not that of {recording.name}; give the right --video")
+        return video
+
+
+class Planner:
+    """Pairs recordings with their TextGrids and sound, and fits one frame of reference for each speaker."""
 
     def __init__(self, recordings: Sequence[Recording], settings: Measuring, note: Callable[[str], None]) -> None:
         if not np.isfinite(settings.audio_offset):
@@ -56,28 +113,29 @@ class Gatherer:
         for recording in recordings:
             self._groups[_group(recording)].append(recording)
         self._references: dict[object, Reference | None] = {}
-        self._given = None
         if settings.reference is not None:
             given = settings.open(settings.reference)
             if not (reference := fit_reference([given])):
                 raise AtbError(f"{given.name}: has no frame with contours; give another --reference")
-            self._given = reference
+            if len(speakers := {each.origin.speaker for each in (given, *recordings)} - {None}) > 1:
+                named = ", ".join(sorted(map(str, speakers)))
+                raise AtbError(f"{given.name}: a --reference is for one speaker, not {named}; measure them apart")
+            self._references = dict.fromkeys(self._groups, reference)
 
-    def gather(self, recording: Recording) -> Materials:
-        """Return all that is needed to measure one of the recordings."""
-        grid, audio = self._grid(recording), self._find(self._sounds, recording, "sound file")
-        if audio:
-            recording.need_times("sound")
+    def plan(self, recording: Recording) -> Plan:
+        """Return the plan for one of the recordings."""
+        self._matched.append(path := self._find(self._grids, recording, "TextGrid"))
+        grid, audio = (
+            path if self._grids else self._settings.textgrid,
+            self._find(self._sounds, recording, "sound file"),
+        )
         group = _group(recording)
-        if group not in self._references:
-            self._references[group] = self._given or fit_reference(self._groups[group])
-        reference = self._references[group] or fit_reference([recording])
-        if not reference:
-            self._note(f"{recording.name}: no frame has three contours and five landmarks, so its measures are empty")
-        return Materials(recording, reference, self._video(recording), grid, audio, self._settings.audio_offset)
+        if group not in self._references and len(self._groups[group]) > 1:
+            self._references[group] = fit_reference(self._groups[group])
+        return Plan(recording, replace(self._settings, textgrid=grid, audio=audio), self._references.get(group))
 
     def unmatched_textgrids(self) -> list[Path]:
-        """Return the TextGrids that no recording gathered so far has taken."""
+        """Return the TextGrids that no recording planned so far has taken."""
         return self._grids.unused(self._matched) if self._grids else []
 
     def _find(self, files: Companions | None, recording: Recording, kind: str) -> Path | None:
@@ -85,45 +143,6 @@ class Gatherer:
         if files and not found:
             self._note(f"{recording.name}: no {kind} in {files.place} matches its name")
         return found
-
-    def _grid(self, recording: Recording) -> TextGrid | None:
-        grid = self._settings.textgrid
-        if not isinstance(grid, TextGrid):
-            self._matched.append(path := self._find(self._grids, recording, "TextGrid"))
-            if not path:
-                return None
-            grid = load_textgrid(path)
-        recording.need_times("a TextGrid")
-        grid = grid.shifted(self._settings.audio_offset)
-        duration = np.max(recording.times, initial=0) + recording.period
-        excess = min(grid.end - duration, grid.end - grid.start - duration, key=abs)
-        if abs(excess) > max(LENGTH_SLACK_S, LENGTH_SLACK_SHARE * duration) and not self._settings.any_length:
-            raise AtbError(
-                f"{grid.path or 'the TextGrid'}: much {'longer' if excess > 0 else 'shorter'} than the video of "
-                f"{recording.name} (it ends at {grid.end:.2f} s, the video at {duration:.2f} s); check that they "
-                "belong together, correct --fps or --audio-offset, or give --any-length"
-            )
-        return grid
-
-    def _video(self, recording: Recording) -> Video | None:
-        given, origin = self._settings.video, recording.origin
-        if not self._settings.image:
-            return None
-        if given is None:
-            try:
-                video = open_source(origin)
-            except AtbError as error:
-                self._note(f"{recording.name}: contact flags and intensities are empty, because {error}")
-                return None
-        elif isinstance(given, str | PathLike):
-            # In a folder, the video lies as the result does in its own: `atb segment` mirrors subfolders.
-            inside = Path(given, recording.stem.parent, origin.source.name if origin.source else "")
-            video = open_source(origin, inside if inside.exists() else Path(given))
-        else:
-            video = open_video(given)
-        if video.size != origin.size or len(video) != len(recording.times):
-            raise AtbError(f"{video.name}: its size or length is not that of {recording.name}; give the right --video")
-        return video
 
 
 def _companions(place: object, suffixes: tuple[str, ...]) -> Companions | None:

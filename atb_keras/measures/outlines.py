@@ -1,6 +1,7 @@
 """Rings as functions of arc length, and the stretches of them that articulators are, for a block of frames at once."""
 
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -23,6 +24,17 @@ def dot(a: Array, b: Array | complex) -> Array:
 def unit(vectors: Array) -> Array:
     """Return the vectors scaled to length 1; zero stays zero."""
     return vectors * (1 / (np.abs(vectors) + TINY))
+
+
+@cache
+def shares(count: int) -> Array:
+    """Return `count` even steps from 0 to 1."""
+    return np.linspace(0, 1, count)
+
+
+def spaced(start: Array, end: Array, count: int) -> Array:
+    """Return (frames, count) even steps from each frame's `start` to its `end`."""
+    return start[:, None] + (end - start)[:, None] * shares(count)
 
 
 def pick(rows: Array, index: Array) -> Array:
@@ -79,7 +91,7 @@ class Rings:
         points = (closed.points * closed.spread(scales)).view(complex)[:, 0]
         return cls(closed, points, np.cumsum(np.abs(np.diff(points, prepend=points[0])) + TINY), sense)
 
-    @property
+    @cached_property
     def lengths(self) -> Array:
         """The length of each ring."""
         return self.along[self.curves.offsets[1:] - 1] - self.along[self.curves.offsets[:-1]]
@@ -96,10 +108,10 @@ class Rings:
         segments = np.diff(self.points, append=0)
         segments[self.curves.offsets[1:] - 1] = 0
         segments, offsets = segments.astype(np.complex64), (self.curves.spread(targets) - self.points).astype("c8")
-        shares = np.clip(dot(offsets, segments) / (dot(segments, segments) + TINY), 0, 1)
-        offsets -= shares * segments
+        into = np.clip(dot(offsets, segments) / (dot(segments, segments) + TINY), 0, 1)
+        offsets -= into * segments
         best = starts + self.curves.argmin(dot(offsets, offsets))
-        return self.sense * (self.along[best] - self.along[starts] + shares[best] * np.abs(segments[best]))
+        return self.sense * (self.along[best] - self.along[starts] + into[best] * np.abs(segments[best]))
 
     def after(self, place: Array, earlier: Array) -> Array:
         """Return `place`, counted so that it comes less than one turn after `earlier`."""
@@ -124,7 +136,7 @@ class Arc:
 
     def points(self, count: int) -> Array:
         """Return (frames, count) evenly spaced points, both ends included."""
-        return self.rings.at(np.linspace(self.start, self.end, count, axis=1))
+        return self.rings.at(spaced(self.start, self.end, count))
 
     def nearest(self, target: Array | complex, count: int = 32) -> Array:
         """Return the place closest to `target`."""
@@ -145,7 +157,7 @@ class Arc:
         Points within about `softness` of the best share the vote, so that the place glides along a blunt shape.
         """
         votes = np.exp((scores - scores.max(axis=1, keepdims=True)) / softness)
-        return self.place(votes @ np.linspace(0, 1, scores.shape[1]) / votes.sum(axis=1))
+        return self.place((votes * shares(scores.shape[1])).sum(axis=1) / votes.sum(axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,7 +177,7 @@ class Shapes:
         mirror = np.sign(np.linalg.det(tracks.views[:, :, :2])).astype(float)
         scales = np.column_stack([mirror, -np.ones(len(tracks))]) * spacing
         rings = {name: Rings.from_curves(tracks.contours[name], scales, SENSES[name]) for name in RINGS}
-        marks = (tracks.landmarks * scales[:, None]) @ [1, 1j]
+        marks = (tracks.landmarks * scales[:, None]).view(complex)[..., 0]
         places = {
             name: rings[ring].locate(mark)
             for name, ring, mark in zip(LANDMARKS, RING_OF_LANDMARK, marks.T, strict=True)

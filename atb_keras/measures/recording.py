@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from math import inf
 from os import PathLike
 from pathlib import Path
@@ -47,17 +47,23 @@ class Recording:
         if not np.isfinite(self.times).all():
             raise AtbError(f"{self.name}: its frame rate is unknown, and {purpose} needs it; give --fps")
 
+    def block(self, start: int) -> Tracks:
+        """Return `BLOCK_FRAMES` frames."""
+        return _whole(self) if len(self.times) <= BLOCK_FRAMES else self.read(slice(start, start + BLOCK_FRAMES))
+
     def sample(self, count: int, stretches: int = REFERENCE_STRETCHES) -> Tracks:
         """Return up to `count` measurable frames from all over the recording."""
-        total, length = len(self.times), BLOCK_FRAMES // 2
-        if total <= length * stretches:
+        total, length = len(self.times), BLOCK_FRAMES // 4
+        if total <= BLOCK_FRAMES:
+            found = [_usable(self.block(0), count)]
+        elif total <= length * stretches:
             found = [_usable(self.read(slice(None)), count)]
         else:
             starts = np.linspace(0, total - length, stretches).astype(int)
             found = [_usable(self.read(slice(start, start + length)), count // stretches) for start in starts]
             # Where only a few frames have contours, look through them all.
             for start in range(0, total, BLOCK_FRAMES) if sum(map(len, found)) < count // 4 else ():
-                found = [_usable(Tracks.concatenate([*found, self.read(slice(start, start + BLOCK_FRAMES))]), count)]
+                found = [_usable(Tracks.concatenate([*found, self.block(start)]), count)]
         return Tracks.concatenate(found)
 
 
@@ -117,6 +123,12 @@ def fit_reference(recordings: Sequence[Recording]) -> Reference | None:
     vallecula = shapes.rings["C2"].at(parts.arcs["epiglottis"].start)[shows]
     ends = vallecula if shows.mean() >= 0.25 else shapes.landmark("GLTB")
     return Reference(head, float(np.median(ends.imag)))
+
+
+@lru_cache(maxsize=1)
+def _whole(recording: Recording) -> Tracks:
+    """Read a short recording once, for both its frame of reference and its measures."""
+    return recording.read(slice(None))
 
 
 def _usable(tracks: Tracks, count: int) -> Tracks:

@@ -12,9 +12,10 @@ from atb_keras.io.results import find_results
 from atb_keras.io.textgrid import TextGrid
 from atb_keras.io.videos import Source
 from atb_keras.measures.frames import measure_blocks
-from atb_keras.measures.materials import Gatherer, Measuring
+from atb_keras.measures.materials import Measuring, Planner
 from atb_keras.measures.recording import Recording, Result
-from atb_keras.measures.speakers import Moments, identified
+from atb_keras.measures.speakers import by_speaker, identified, moments, scored
+from atb_keras.segmenting.recording import cores
 from atb_keras.tracks import Tracks
 
 
@@ -59,19 +60,19 @@ def measure(
         raise AtbError("nothing to measure; give a result, tracks, or a list of them")
     many = not isinstance(result, Tracks) and (not isinstance(result, str | PathLike) or Path(result).is_dir())
     notes: list[str] = []
-    gatherer, moments, tables = Gatherer(recordings, settings, notes.append), Moments(), []
+    planner, tables = Planner(recordings, settings, notes.append), {}
     for recording in recordings:
-        for block in measure_blocks(gatherer.gather(recording)):
-            parts = [block.measures] + [block.profiles] * profiles + [block.articulators] * articulators
-            tables.append((recording, pd.concat(parts, axis=1)))
-            if z_scores:
-                moments.add(recording, block.measures)
+        blocks = measure_blocks(planner.plan(recording).gather(notes.append), cores())
+        tables[recording] = pd.concat(
+            pd.concat([block.measures] + [block.profiles] * profiles + [block.articulators] * articulators, axis=1)
+            for block in blocks
+        )
     for note in notes:
         warnings.warn(note, stacklevel=2)
     if z_scores:
-        moments = moments.by_speaker(recordings)
-        tables = [(recording, moments.scored(recording, rows)) for recording, rows in tables]
-    table = pd.concat([identified(rows, recording) if many else rows for recording, rows in tables], ignore_index=True)
+        sums = by_speaker({recording: moments(rows) for recording, rows in tables.items()})
+        tables = {recording: scored(rows, sums[recording]) for recording, rows in tables.items()}
+    table = pd.concat([identified(rows, each) if many else rows for each, rows in tables.items()], ignore_index=True)
     table.attrs["units"] = units
     return table
 
