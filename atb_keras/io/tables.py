@@ -65,7 +65,8 @@ def _arrow_columns(rows: "pd.DataFrame", decimals: int | None) -> list["pa.Array
     import numpy as np
     import pyarrow as pa
 
-    columns, count, types = {}, len(rows), rows.dtypes.tolist()
+    columns: dict[int, pa.Array] = {}
+    count, types = len(rows), rows.dtypes.tolist()
     # Floats are taken a whole type at once: with hundreds of columns, going through pandas for each is the cost.
     for kind, digits in ((np.float32, decimals), (np.float64, 6)):
         if which := [number for number, each in enumerate(types) if each.type is kind]:

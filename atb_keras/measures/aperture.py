@@ -138,4 +138,4 @@ def _regions(shapes: Shapes, parts: Articulators, centres: Array) -> Array:
     anchors = np.column_stack([palate.points(3), parts.middle("velum"), epiglottis, shapes.landmark("GLTB")])
     ends = np.maximum.accumulate(project(anchors, centres)[0], axis=1)
     ends = np.insert(ends, 4, ends[:, 3:5].mean(axis=1), axis=1).astype(np.float32)
-    return sum(((np.arange(STATIONS, dtype=np.float32) > end[:, None]).view(np.uint8) for end in ends.T), np.uint8(0))
+    return (np.arange(STATIONS, dtype=np.float32) > ends.T[:, :, None]).sum(axis=0, dtype=np.uint8)

@@ -64,8 +64,8 @@ def find_articulators(shapes: Shapes, head: Head, root_level: float | None = Non
     nose = Arc(c1, places["UL"] - 0.4 * size, places["UL"]).nearest(head.nose)
     roof = Arc(c1, places["UL"], places["VEL"])
     front, rear = roof.nearest(head.front), roof.nearest(head.rear)
-    nasal_side = Arc(c1, places["VEL"], places["VEL"] + 1.1 * (places["VEL"] - rear)).part(0.5, 1)
-    velum_end = nasal_side.peak(-np.abs(nasal_side.points(16) - head.rear), 0.01 * size)
+    nasal_side = Arc(c1, places["VEL"], places["VEL"] + 1.4 * (places["VEL"] - rear)).part(0.4, 1)
+    velum_end = nasal_side.peak(-np.abs(nasal_side.points(24) - head.rear), 0.003 * size)
     wall_top = rising_wall(shapes, size).reaching(1j, head.rear.imag + 0.05 * size)
 
     # The glottis is level with the arytenoids, which bulge forward from the line of the wall below GLTB.

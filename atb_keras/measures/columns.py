@@ -1,6 +1,6 @@
 """Every measure that the contours of a block of frames give."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from atb_keras.geometry.curve import Array
 from atb_keras.measures.aperture import REGIONS, STATIONS, find_airway
 from atb_keras.measures.articulators import POINTS, find_articulators
 from atb_keras.measures.constrictions import PLACES, find_constrictions
-from atb_keras.measures.contact import probe_points
+from atb_keras.measures.contact import PROBES, probe_points
 from atb_keras.measures.outlines import Arc, Shapes, pick
 from atb_keras.measures.recording import Reference
 
@@ -40,18 +40,21 @@ REGION_NAMES = tuple(REGIONS)
 BODY, ROOT = 0.45, 0.85
 
 
-@dataclass(frozen=True, eq=False)
-class Geometry:
+class Geometry(NamedTuple):
     """Arrays with one row a frame."""
 
     scalars: Array  # `SCALARS`
     region: Array  # of the narrowest constriction, as an index into `REGION_NAMES`
     pose: Array  # the turn and the shift from the image to the head
-    apertures: Array
-    areas: Array
+    profiles: Array  # `APERTURES` and `AREAS`
     coordinates: Array
     probe_x: Array  # the pixels that tell contact
     probe_y: Array
+
+
+NO_FRAMES = Geometry(
+    *(np.empty((0, width)) for width in (len(SCALARS), 1, 2, 2 * STATIONS, len(COORDINATES), PROBES, PROBES))
+)
 
 
 def measure_shapes(shapes: Shapes, reference: Reference) -> Geometry:
@@ -88,17 +91,16 @@ def measure_shapes(shapes: Shapes, reference: Reference) -> Geometry:
 
     return Geometry(
         np.column_stack([values[name] for name in SCALARS]),
-        pick(airway.regions, station),
+        pick(airway.regions, station[:, None]),
         np.column_stack([shapes.turn, shapes.shift]),
-        airway.widths,
-        airway.rough_areas(),
+        np.hstack([airway.widths, airway.rough_areas()]),
         np.hstack(list(points.values())).view(float),
-        *shapes.to_pixels(probe_points(list(gaps.values()), points["tongue"][:, 2:22], head.size)),
+        *shapes.to_pixels(probe_points(list(gaps.values()), points["tongue"], head.size)),
     )
 
 
 def head_motion(poses: Array, first: Array) -> Array:
     """Return `HEAD_MOTION`: where the origin is, and the degrees that the nose has risen, since the pose `first`."""
-    turns = first[0] / poses[:, 0]
-    origins = first[1] - poses[:, 1] * turns
+    turns = first[:, 0] / poses[:, 0]
+    origins = first[:, 1] - poses[:, 1] * turns
     return np.column_stack([origins.real, origins.imag, -np.degrees(np.angle(turns))])

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from atb_keras.geometry.curve import Array
-from atb_keras.measures.constrictions import Gap
+from atb_keras.measures.constrictions import PLACES, Gap
 from atb_keras.measures.outlines import unit
 
 # Five lines cross each gap, side by side, and reach into the tissue at both ends. In shares of the head's size:
@@ -19,6 +19,9 @@ WIDEST_CONTACT = 0.07
 ACROSS_GAP = np.array([-1, -1, -1, -1, -0.5, 0, 0.5, 1, 1, 1, 1])
 BEYOND_GAP = np.array([-1, -0.7, -0.4, -0.15, -0.07, 0, 0.07, 0.15, 0.4, 0.7, 1])
 SAMPLES, TISSUE_SAMPLES = len(ACROSS_GAP), 4
+# The points of the tongue, from under its tip to its middle, that show how bright tissue is.
+TONGUE_POINTS = np.arange(2, 22)
+PROBES = len(PLACES) * len(SIDEWAYS) * SAMPLES + len(TONGUE_POINTS)
 # A place is closed if the darkest point of one line is at least this bright, as a share of the tissue at its ends.
 CLOSED_ABOVE = 0.75
 # Lips that have just moved into the slice glow, and make their seam look dark. So tissue counts as no brighter than
@@ -36,7 +39,7 @@ def probe_points(gaps: list[Gap], tongue: Array, size: float) -> Array:
         across = np.where(gap.width > 0.005 * size, across, -1j * unit(gap.along))
         line = gap.width[:, None, None] / 2 * ACROSS_GAP + INTO_TISSUE * size * BEYOND_GAP
         probes.append(gap.centre[:, None, None] + across[:, None, None] * (line + 1j * size * SIDEWAYS[:, None]))
-    inside = tongue - 1j * INTO_TISSUE * size * unit(np.gradient(tongue, axis=1))
+    inside = (tongue - 1j * INTO_TISSUE * size * unit(np.gradient(tongue, axis=1)))[:, TONGUE_POINTS]
     return np.hstack([*(probe.reshape(len(probe), -1) for probe in probes), inside])
 
 
@@ -57,7 +60,7 @@ def sample_frames(frames: Iterator[Array], x: Array, y: Array, size: tuple[int, 
 
 def read_contact(values: Array, widths: Array, size: float) -> tuple[Array, Array]:
     """Return whether each place is closed (1, 0 or NaN) and its mean intensity, both (frames, places) as `widths`."""
-    probes, tongue = np.hsplit(values, [widths.shape[1] * len(SIDEWAYS) * SAMPLES])
+    probes, tongue = np.hsplit(values, [PROBES - len(TONGUE_POINTS)])
     lines = np.moveaxis(probes.reshape(*widths.shape, len(SIDEWAYS), SAMPLES), (3, 2), (0, 1)).copy()
     ends = np.sqrt(np.maximum(lines[:TISSUE_SAMPLES].max(axis=0) * lines[-TISSUE_SAMPLES:].max(axis=0), 1e-30))
     tissue = np.maximum(np.fmin(ends, np.median(tongue, axis=1)[:, None]), LEAST_TISSUE * ends)

@@ -15,7 +15,7 @@ from atb_keras.io.tables import table_writer
 from atb_keras.io.textgrid import save_textgrid
 from atb_keras.measures.frames import Materials, measure_blocks
 from atb_keras.measures.gestures import Gesture, Timing, find_gestures, gesture_tiers
-from atb_keras.measures.materials import Measuring, Plan, Planner
+from atb_keras.measures.materials import Gatherer, Measuring, Plan
 from atb_keras.measures.recording import Recording
 from atb_keras.measures.speakers import by_speaker, identified, moments, scored
 from atb_keras.measures.tokens import Tokenising, Tokens
@@ -67,11 +67,11 @@ def measure_to_folder(
             if twin := recordings.get(str(stem).casefold()):
                 raise AtbError(f"{path}: its tables would replace those of {twin.name}; give a folder that holds both")
             recordings[str(stem).casefold()] = settings.open(path, stem)
-    planner, plans = Planner(list(recordings.values()), settings, note), []
+    gatherer, plans = Gatherer(list(recordings.values()), settings, note), []
     for recording in recordings.values():
         with _reported(note):
-            plans.append(planner.plan(recording))
-    if unmatched := planner.unmatched_textgrids():
+            plans.append(gatherer.plan(recording))
+    if unmatched := gatherer.unmatched_textgrids():
         listed = ", ".join(map(str, unmatched[:20])) + (f" and {len(unmatched) - 20} more" if unmatched[20:] else "")
         note(f"No result matches {listed}")
 

@@ -20,6 +20,7 @@ from atb_keras.measures.constrictions import PLACES
 from atb_keras.measures.contact import read_contact, sample_frames
 from atb_keras.measures.outlines import Shapes, measurable
 from atb_keras.measures.recording import BLOCK_FRAMES, Recording, Reference
+from atb_keras.segmenting.recording import cores
 from atb_keras.tracks import Status, Tracks
 from atb_keras.video import Video
 
@@ -54,36 +55,35 @@ class Block:
     articulators: pd.DataFrame
 
 
-def measure_blocks(materials: Materials, threads: int) -> Iterator[Block]:
+def measure_blocks(materials: Materials, threads: int | None = None) -> Iterator[Block]:
     """Yield a recording's tables in order, in bounded memory. Frames that cannot be measured have empty rows."""
     recording, video = materials.recording, materials.video
     images = iter(video) if video else None
     labels = {tier_column(name): tier for name, tier in (materials.grid.tiers if materials.grid else {}).items()}
-    first_pose = None
+    first_pose = columns.NO_FRAMES.pose
 
-    def work(start: int) -> tuple[Tracks, Array, Geometry | None]:
+    def work(start: int) -> tuple[Tracks, Array, Geometry]:
         tracks = recording.block(start)
         usable = measurable(tracks)
         if not (usable.any() and materials.reference):
-            return tracks, usable, None
+            return tracks, np.zeros(len(tracks), bool), columns.NO_FRAMES
         shapes = Shapes.from_tracks(tracks if usable.all() else tracks.take(usable), recording.spacing)
         return tracks, usable, measure_shapes(shapes, materials.reference)
 
     starts = range(0, max(len(recording.times), 1), BLOCK_FRAMES)
-    for start, (tracks, usable, found) in zip(starts, _ahead(work, starts, min(threads, MAX_THREADS)), strict=True):
+    for start, (tracks, usable, found) in zip(
+        starts, _ahead(work, starts, min(threads or cores(), MAX_THREADS)), strict=True
+    ):
         index = pd.RangeIndex(start, start + len(tracks))
         times = recording.times[start : index.stop]
-        scalars = _rows(usable, found and found.scalars, len(columns.SCALARS))
-        closed = intensity = _rows(usable, None, len(PLACES))
+        scalars = _rows(usable, found.scalars)
+        closed = intensity = np.full((len(tracks), len(PLACES)), np.nan, np.float32)
         if video and images and materials.reference:
-            x, y = (_rows(usable, probe, 1) for probe in ((found.probe_x, found.probe_y) if found else (None, None)))
-            values = sample_frames(images, x, y, video.size)
-            if found:
-                closed, intensity = read_contact(values, scalars[:, : len(PLACES)], materials.reference.head.size)
-        if found and first_pose is None:
-            first_pose = found.pose[0]
-        motion = _rows(usable, found and head_motion(found.pose, np.asarray(first_pose)), len(columns.HEAD_MOTION))
-        region = np.nan_to_num(_rows(usable, found and found.region[:, None], 1)[:, 0], nan=-1).astype(int)
+            values = sample_frames(images, _rows(usable, found.probe_x), _rows(usable, found.probe_y), video.size)
+            closed, intensity = read_contact(values, scalars[:, : len(PLACES)], materials.reference.head.size)
+        first_pose = first_pose if len(first_pose) else found.pose[:1]
+        motion = _rows(usable, head_motion(found.pose, first_pose))
+        region = np.nan_to_num(_rows(usable, found.region)[:, 0], nan=-1).astype(int)
 
         table = {
             "frame": np.arange(start, index.stop),
@@ -100,8 +100,7 @@ def measure_blocks(materials: Materials, threads: int) -> Iterator[Block]:
             table["sound_level"] = _sound_level(materials.audio, times, recording.period, materials.audio_offset)
         # The area function's constants are for centimetres, so it is not given in pixels.
         names = columns.APERTURES + (columns.AREAS if recording.units == "mm" else ())
-        profiles = _rows(usable, found and np.hstack([found.apertures, found.areas])[:, : len(names)], len(names))
-        coordinates = _rows(usable, found and found.coordinates, len(columns.COORDINATES))
+        profiles, coordinates = _rows(usable, found.profiles[:, : len(names)]), _rows(usable, found.coordinates)
         yield Block(
             pd.DataFrame(table, index),
             pd.DataFrame(profiles, index, _columns(names), copy=False),
@@ -119,11 +118,10 @@ def _columns(names: tuple[str, ...]) -> pd.Index:
     return pd.Index(names)
 
 
-def _rows(usable: Array, values: Array | None, width: int) -> Array:
+def _rows(usable: Array, values: Array) -> Array:
     """Return `values` in the usable frames' rows, and NaN in the others."""
-    rows = np.full((len(usable), width if values is None else values.shape[1]), np.nan, np.float32)
-    if values is not None:
-        rows[usable] = values
+    rows = np.full((len(usable), values.shape[1]), np.nan, np.float32)
+    rows[usable] = values
     return rows
 
 

@@ -99,7 +99,7 @@ class Plan:
         return video
 
 
-class Planner:
+class Gatherer:
     """Pairs recordings with their TextGrids and sound, and fits one frame of reference for each speaker."""
 
     def __init__(self, recordings: Sequence[Recording], settings: Measuring, note: Callable[[str], None]) -> None:
@@ -134,12 +134,16 @@ class Planner:
             self._references[group] = fit_reference(self._groups[group])
         return Plan(recording, replace(self._settings, textgrid=grid, audio=audio), self._references.get(group))
 
+    def gather(self, recording: Recording) -> Materials:
+        """Return all that is needed to measure one of the recordings in this process."""
+        return self.plan(recording).gather(self._note)
+
     def unmatched_textgrids(self) -> list[Path]:
         """Return the TextGrids that no recording planned so far has taken."""
         return self._grids.unused(self._matched) if self._grids else []
 
     def _find(self, files: Companions | None, recording: Recording, kind: str) -> Path | None:
-        found = files and files.find(recording.stem, self._alone)
+        found = files.find(recording.stem, self._alone) if files else None
         if files and not found:
             self._note(f"{recording.name}: no {kind} in {files.place} matches its name")
         return found

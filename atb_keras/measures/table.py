@@ -12,10 +12,9 @@ from atb_keras.io.results import find_results
 from atb_keras.io.textgrid import TextGrid
 from atb_keras.io.videos import Source
 from atb_keras.measures.frames import measure_blocks
-from atb_keras.measures.materials import Measuring, Planner
+from atb_keras.measures.materials import Gatherer, Measuring
 from atb_keras.measures.recording import Recording, Result
 from atb_keras.measures.speakers import by_speaker, identified, moments, scored
-from atb_keras.segmenting.recording import cores
 from atb_keras.tracks import Tracks
 
 
@@ -60,9 +59,9 @@ def measure(
         raise AtbError("nothing to measure; give a result, tracks, or a list of them")
     many = not isinstance(result, Tracks) and (not isinstance(result, str | PathLike) or Path(result).is_dir())
     notes: list[str] = []
-    planner, tables = Planner(recordings, settings, notes.append), {}
+    gatherer, tables = Gatherer(recordings, settings, notes.append), {}
     for recording in recordings:
-        blocks = measure_blocks(planner.plan(recording).gather(notes.append), cores())
+        blocks = measure_blocks(gatherer.gather(recording))
         tables[recording] = pd.concat(
             pd.concat([block.measures] + [block.profiles] * profiles + [block.articulators] * articulators, axis=1)
             for block in blocks
