@@ -12,7 +12,7 @@ from atb_keras.errors import AtbError
 from atb_keras.geometry.curve import Array
 from atb_keras.io.packets import Damaged, Decoder, Index, open_container, prepared
 from atb_keras.io.pixels import stretched, turned
-from atb_keras.io.reading import Reading, check_limits, choose_name
+from atb_keras.io.reading import MAX_SIDE, Reading, check_limits, choose_name
 from atb_keras.io.truncation import is_cut_short
 from atb_keras.video import Video, frame_times
 
@@ -28,7 +28,7 @@ def load_container(path: Path, reading: Reading) -> Video:
         if is_cut_short(path, container.format.name.split(",")[0]):
             raise AtbError(f"{path}: truncated: the file ends before the video does; copy or export it again")
         stream = _stream(path, container, reading)
-        index, first = Index.scan(path, stream)
+        index, first = Index.scan(path, container, stream)
         times = _times(index.show_stamps, stream)
         aspect = float(stream.sample_aspect_ratio or 1)
         display = first.side_data.get("DISPLAYMATRIX")
@@ -70,6 +70,8 @@ def _stream(path: Path, container: av.container.InputContainer, reading: Reading
     stream = streams[int(choose_name(path, names, reading.series, "video streams", "--series")) if streams[1:] else 0]
     if stream.codec_context is None:
         raise AtbError(f"{path}: its codec is unknown to FFmpeg; export it again as H.264 or uncompressed")
+    if not stream.width:  # FFmpeg forgets a size that is past its `max_pixels`
+        raise AtbError(f"{path}: truncated or damaged, or past the limit of {MAX_SIDE} pixels a side; export it again")
     check_limits(path, 0, stream.width, stream.height)
     return prepared(stream)
 
@@ -90,7 +92,7 @@ def _grey_converter() -> Callable[[av.VideoFrame], Array]:
         name = frame.format.name
         if name in LUMA_FIRST:
             plane = frame.planes[0]
-            luma = np.ndarray((frame.height, frame.width), np.uint8, plane, strides=(plane.line_size, 1))
+            luma = np.ndarray((frame.height, frame.width), np.uint8, plane, strides=(plane.line_size, 1))  # type: ignore[arg-type]
             return luma.copy() if "j" in name or frame.color_range == ColorRange.JPEG else cv2.LUT(luma, FULL_RANGE)
         if name == "bgr24":
             return cv2.cvtColor(frame.to_ndarray(), cv2.COLOR_BGR2GRAY)

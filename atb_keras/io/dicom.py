@@ -74,7 +74,7 @@ def load_dicom(path: Path, reading: Reading, files: Sequence[Path] = ()) -> Vide
     times, notes = _times(placed, reading)
     spacing = next(iter(frame.spacings.values()), None)
     if not reading.mm_per_pixel and not all(
-        np.allclose(other, spacing, rtol=0.01) for other in frame.spacings.values()
+        np.allclose(other, spacing or 0, rtol=0.01) for other in frame.spacings.values()
     ):
         listing = [f"{tag} ({x:g} × {y:g} mm)" for tag, (x, y) in frame.spacings.items()]
         notes += (f"pixel size from {listing[0]}, not {' or '.join(listing[1:])}; --mm-per-pixel overrides it",)

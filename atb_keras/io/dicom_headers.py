@@ -157,7 +157,9 @@ def _frame(index: int, tags: Mapping[str, Any]) -> Frame:
     position = tags.get("ImagePositionPatient")
     place = normal @ np.array(position, float) if position else float(tags.get("SliceLocation", 0))
     echo = float(np.ravel(tags.get("EchoNumbers", tags.get("EffectiveEchoTime", 0)))[0])
-    spacings = {tag: (float(tags[tag][1]), float(tags[tag][0])) for tag in SPACING_TAGS if np.size(tags.get(tag)) == 2}
+    spacings = {
+        tag: (float(tags[tag][1]), float(tags[tag][0])) for tag in SPACING_TAGS if np.size(tags.get(tag, 0)) == 2
+    }
     return Frame(
         index,
         (*normal.round(1).tolist(), echo, float(place)),

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from atb_keras.errors import AtbError
 from atb_keras.io.corpora import CORPORA
-from atb_keras.io.kinds import stem_of, visible_files, with_ending
+from atb_keras.io.kinds import natural_order, stem_of, visible_files, with_ending
 from atb_keras.io.reading import Reading
 from atb_keras.io.series import group_files
 
@@ -52,7 +52,7 @@ def _named(files: list[Path], reading: Reading) -> dict[Path, Recording]:
     """Return each named file's recording: itself, or a whole series if `folder/*` named every file of one."""
     recordings = {file: Recording(file, Path(stem_of(file)), None, reading) for file in files}
     by_folder: dict[Path, list[Path]] = {}
-    for file in recordings:
+    for file in sorted(recordings, key=natural_order):
         by_folder.setdefault(file.parent, []).append(file)
     for folder, siblings in by_folder.items():
         if len(siblings) > 1 and group_files([file for file in siblings if file.exists()], reading)[0]:

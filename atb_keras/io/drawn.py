@@ -1,7 +1,7 @@
 """What all formats of labels share: making `Tracks` of bare rings, and keeping what a format has no place for."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -78,12 +78,18 @@ def usable(tracks: Tracks) -> Tracks:
     return replace(tracks, contours=contours, landmarks=np.where(good[:, None, None], tracks.landmarks, np.nan))
 
 
+def shapes_of(tracks: Tracks, frame: int) -> dict[str, Array]:
+    """Return the rings and landmarks that one frame has, by name, each as (points, 2)."""
+    shapes = [*(tracks.contour(name, frame) for name in RINGS), *tracks.landmarks[frame, :, None]]
+    return {name: xy for name, xy in zip(RINGS + LANDMARKS, shapes, strict=True) if len(xy) and np.isfinite(xy).all()}
+
+
 def filled(tracks: Tracks, frame: int) -> list[Array]:
     """Return the masks of one frame's C1, C2 and C3."""
     return [fill(tracks.contour(name, frame), tracks.origin.size) for name in RINGS]
 
 
-def outlined(masks: Sequence[Array]) -> list[Array]:
+def outlined(masks: Iterable[Array]) -> list[Array]:
     """Return the rings of one frame's masks."""
     return [outline(mask) if np.ndim(mask) == 2 and mask.any() else NO_RING for mask in masks]
 

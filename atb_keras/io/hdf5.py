@@ -1,11 +1,14 @@
 """The result file, `<stem>.atb.h5`, as `docs/formats.md` describes it."""
 
+import io
 import json
+import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -20,39 +23,95 @@ from atb_keras.tracks import FRAME_ARRAYS, Origin, Tracks
 SUFFIX = ".atb.h5"
 FORMAT = "atb-tracks"
 FORMAT_VERSION = 1
-CHUNK_ROWS = 16384
+# Frames are gathered up to this many before they are written, so that a short clip is written in one go.
+HELD_FRAMES = 1024
+CHUNK_BYTES = 1 << 15
+
+
+class _PatientFile(io.FileIO):
+    """A file that keeps its first error for later. HDF5 can crash once a write has failed, as on a full disk."""
+
+    error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        count = len(rest)
+        try:
+            while rest and not self.error:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.error = error
+        return count
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.error = self.error or error
+            return 0
+
+    def check(self) -> None:
+        if self.error:
+            raise self.error
 
 
 @contextmanager
 def result_writer(path: Path) -> Iterator[Callable[[Tracks], None]]:
     """Yield a function that appends a block of frames. The file appears only when the `with` block ends well."""
-    # Through a Python file, a full disk is an ordinary OSError; HDF5's own driver can crash on closing after one.
-    with atomic_path(path) as partial, partial.open("w+b") as stream, h5py.File(stream, "w") as file:
-        datasets: dict[str, h5py.Dataset] = {}
+    held: list[Tracks] = []
+    datasets: dict[str, h5py.Dataset] = {}
 
-        def extend(name: str, rows: Array) -> None:
-            if name not in datasets:
-                chunks = (min(max(len(rows), 64), CHUNK_ROWS), *rows.shape[1:])
+    def flush(growing: bool) -> None:
+        block = Tracks.concatenate(held) if len(held) > 1 else held[0]
+        held.clear()
+        if not datasets:
+            origin = origin_text(block.origin, path)
+            file.attrs.update(format=FORMAT, version=FORMAT_VERSION, landmarks=" ".join(LANDMARKS), origin=origin)
+        for name, rows in _columns(block).items():
+            if name in datasets:
+                _extend(datasets[name], rows[1:] + datasets[name][-1] if name.endswith("offsets") else rows)
+            elif growing:
+                chunks = (CHUNK_BYTES // (rows.itemsize * math.prod(rows.shape[1:])), *rows.shape[1:])
                 datasets[name] = file.create_dataset(name, data=rows, chunks=chunks, maxshape=(None, *rows.shape[1:]))
-            elif len(rows):
-                datasets[name].resize(len(datasets[name]) + len(rows), axis=0)
-                datasets[name][-len(rows) :] = rows
+            else:
+                _store(file, name, rows)
+        stream.check()
 
-        def append(block: Tracks) -> None:
-            first = not datasets
-            if first:
-                origin = origin_text(block.origin, path)
-                file.attrs.update(format=FORMAT, version=FORMAT_VERSION, landmarks=" ".join(LANDMARKS), origin=origin)
-            for name in FRAME_ARRAYS:
-                extend(name, getattr(block, name))
-            for name in CONTOURS:
-                curves, group = block.contours[name], f"contours/{name}"
-                offsets = curves.offsets if first else curves.offsets[1:] + len(datasets[f"{group}/points"])
-                extend(f"{group}/offsets", offsets)
-                extend(f"{group}/points", curves.points)
-                extend(f"{group}/closing", curves.closing.view(np.uint8))
+    def append(block: Tracks) -> None:
+        held.append(block)
+        if sum(map(len, held)) >= HELD_FRAMES:
+            flush(growing=True)
 
-        yield append
+    with atomic_path(path) as partial, _PatientFile(partial, "w+") as stream:
+        with h5py.File(stream, "w") as file:
+            yield append
+            if held:
+                flush(growing=False)
+        stream.check()
+
+
+def _columns(block: Tracks) -> dict[str, Array]:
+    columns = {name: getattr(block, name) for name in FRAME_ARRAYS}
+    for name in CONTOURS:
+        curves, group = block.contours[name], f"contours/{name}"
+        columns[f"{group}/offsets"], columns[f"{group}/points"] = curves.offsets, curves.points
+        columns[f"{group}/closing"] = curves.closing.view(np.uint8)
+    return columns
+
+
+def _extend(dataset: h5py.Dataset, rows: Array) -> None:
+    if len(rows):
+        dataset.resize(len(dataset) + len(rows), axis=0)
+        dataset[-len(rows) :] = rows
+
+
+def _store(file: h5py.File, name: str, rows: Array) -> None:
+    """Write a whole dataset. For a short clip `create_dataset` takes several times as long."""
+    links = h5py.h5p.create(h5py.h5p.LINK_CREATE)
+    links.set_create_intermediate_group(True)
+    kind, space = h5py.h5t.py_create(rows.dtype), h5py.h5s.create_simple(rows.shape)
+    dataset = h5py.h5d.create(file.id, name.encode(), kind, space, lcpl=links)
+    dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.ascontiguousarray(rows), kind)
 
 
 def save_result(tracks: Tracks, path: Path) -> None:
@@ -111,6 +170,8 @@ def origin_text(origin: Origin, path: Path) -> str:
 
 def read_origin(text: str, path: Path) -> Origin:
     """Undo `origin_text`."""
-    fields = {name: tuple(value) if isinstance(value, list) else value for name, value in json.loads(text).items()}
+    fields: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value for name, value in json.loads(text).items()
+    }
     fields["source"] = fields["source"] and (path.resolve().parent / fields["source"]).resolve()
     return Origin(**fields)

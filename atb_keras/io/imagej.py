@@ -1,7 +1,8 @@
-"""ImageJ ROI sets, through roifile. ImageJ puts (0, 0) at the corner of the top-left pixel."""
+"""ImageJ ROI sets, through roifile."""
 
 import re
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,14 +13,13 @@ from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 from atb_keras.anatomy import LANDMARKS, RINGS
 from atb_keras.errors import AtbError
 from atb_keras.geometry.curve import Array
-from atb_keras.io.atomic import atomic_path
-from atb_keras.io.drawn import NO_RING, Drawn, Note, frame_count, usable
-from atb_keras.io.kinds import MARK
+from atb_keras.io.drawn import NO_RING, Drawn, Note, frame_count, shapes_of, usable
 from atb_keras.io.reading import check_whole
+from atb_keras.io.seals import BLANK_SEAL, sealed_path
 from atb_keras.tracks import Tracks
 
-# ImageJ opens only the members that end in .roi, and so passes over this one.
-NOTE_MEMBER = "atb.json"
+# Some readers take every member of the archive for a ROI, so our note is a property of the last ROI.
+NOTE_PROPERTY = "atb: "
 # `C1`, `0007-C1`, or `C1-1` as ImageJ renames a second one.
 NAME = re.compile(rf"(?<![a-z0-9])({'|'.join(RINGS + LANDMARKS)}|AVR)(?:-\d+)?$", re.IGNORECASE)
 VERTEBRA = re.compile(r"(?<![a-z0-9])c[4-7]$", re.IGNORECASE)
@@ -31,7 +31,8 @@ def read_rois(path: Path) -> Drawn:
         check_whole(path, sum(member.file_size for member in archive.infolist()))
         members = [name for name in archive.namelist() if name.endswith(".roi") and not Path(name).name.startswith(".")]
         rois = [(Path(member).stem, ImagejRoi.frombytes(archive.read(member))) for member in members]
-        note = archive.read(NOTE_MEMBER).decode() if NOTE_MEMBER in archive.namelist() else None
+    packed = next(filter(None, (re.search(rf"{NOTE_PROPERTY}(\w+)", roi.props) for _, roi in rois)), None)
+    note = zlib.decompress(bytes.fromhex(packed[1])).decode() if packed else None
     named = [((roi.name or member).strip(), roi) for member, roi in rois]
     if any(VERTEBRA.search(name) for name, _ in named):
         raise AtbError(
@@ -58,8 +59,8 @@ def read_rois(path: Path) -> Drawn:
 
 
 def _corner(roi: ImagejRoi) -> float:
-    """Return a ROI's first pixel centre. ImageJ counts points from there, and outlines from its corner."""
-    return 0 if roi.roitype == ROI_TYPE.POINT else 0.5
+    """Return where the first pixel's centre is. ImageJ counts points and lines from there, areas from its corner."""
+    return 0 if roi.roitype in (ROI_TYPE.POINT, ROI_TYPE.POLYLINE, ROI_TYPE.FREELINE) else 0.5
 
 
 def _frame(name: str, roi: ImagejRoi) -> int:
@@ -73,21 +74,24 @@ def _frame(name: str, roi: ImagejRoi) -> int:
 def rois_writer(path: Path) -> Iterator[Callable[[Tracks], None]]:
     """Yield a function that appends a block of frames: a polygon for each ring and a point for each landmark."""
     note = Note(path)
-    with atomic_path(path) as partial, zipfile.ZipFile(partial, "w") as archive:
-        archive.comment = MARK.encode()
+    last: ImagejRoi | None = None
+    with sealed_path(path) as partial, zipfile.ZipFile(partial, "w") as archive:
+        archive.comment = BLANK_SEAL.encode()
 
         def append(block: Tracks) -> None:
+            nonlocal last
             block = usable(block)
             for frame in range(len(block)):
-                shapes = [*(block.contour(name, frame) for name in RINGS), *block.landmarks[frame, :, None]]
-                for name, points in zip(RINGS + LANDMARKS, shapes, strict=True):
-                    if len(points) and np.isfinite(points).all():
-                        roi = _roi(name, points, len(note) + frame + 1)
-                        archive.writestr(f"{roi.name}.roi", roi.tobytes())
+                for name, points in shapes_of(block, frame).items():
+                    if last:
+                        archive.writestr(f"{last.name}.roi", last.tobytes())
+                    last = _roi(name, points, len(note) + frame + 1)
             note.add(block)
 
         yield append
-        archive.writestr(NOTE_MEMBER, note.text(), zipfile.ZIP_DEFLATED)
+        if last:
+            last.props = NOTE_PROPERTY + zlib.compress(note.text().encode()).hex() + "\n"
+            archive.writestr(f"{last.name}.roi", last.tobytes())
 
 
 def _roi(name: str, points: Array, position: int) -> ImagejRoi:

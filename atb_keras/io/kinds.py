@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from atb_keras.errors import AtbError
+from atb_keras.io.seals import inspect_seal
 
 # The suffixes of recordings, by the module in this package that reads them.
 RECORDINGS = {
@@ -30,8 +31,6 @@ ENDINGS = {
     "masks": ".masks.tif",
 }
 MAT_VARIABLES = {"annotation": "spire", "masks": "spire-masks", "trackdata": "trackdata"}
-# Stands in the header of what we export. MATLAB and ImageJ write their own, so a file that still has it is unedited.
-MARK = "written by atb-keras"
 
 
 def suffix_of(path: Path) -> str:
@@ -100,9 +99,8 @@ def label_kind(path: Path) -> str | None:
     name = path.name.lower()
     if name.endswith(".mat"):
         return _mat_kind(path)
-    if name.endswith((".zip", ".roi")):
-        head = _head(path, 512)
-        return "imagej" if head.startswith(b"Iout") or b".roi" in head else None
+    if name.endswith(".zip"):
+        return "imagej" if b".roi" in _head(path, 512) else None
     return next((kind for kind, ending in ENDINGS.items() if name.endswith(ending)), None)
 
 
@@ -129,11 +127,12 @@ def is_our_picture(path: Path) -> bool:
 
 
 def is_our_export(path: Path) -> bool:
-    """Return whether we wrote this MAT, TIFF or ZIP file and no other program has saved it since."""
-    with path.open("rb") as file:
-        head = file.read(4096)
-        file.seek(max(path.stat().st_size - len(MARK), 0))
-        return MARK.encode() in head or file.read() == MARK.encode()
+    """Return whether we wrote this file and nothing has changed it since."""
+    try:
+        _, checksum, stored = inspect_seal(path)
+    except ValueError:
+        return False
+    return checksum == stored
 
 
 def require_file(path: Path) -> None:

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
 
 from atb_keras.errors import AtbError
 from atb_keras.geometry.curve import Array
-from atb_keras.io.atomic import atomic_path
 from atb_keras.io.drawn import Drawn, Note, filled, outlined, usable
-from atb_keras.io.kinds import MARK
 from atb_keras.io.reading import check_limits
+from atb_keras.io.seals import BLANK_SEAL, PREFIX, sealed_path
 from atb_keras.io.tiff import check_complete
 from atb_keras.tracks import Tracks
 
@@ -29,7 +29,7 @@ def read_stack(path: Path) -> Drawn:
         check_limits(path, len(file.pages), first.imagewidth, first.imagelength)
         check_complete(path, file)
         rings = [outlined(_masks(path, page.asarray())) for page in file.pages]
-        note = first.description if first.software == MARK else None
+        note = first.description if first.software.startswith(PREFIX) else None
     return Drawn(rings, size=(first.imagewidth, first.imagelength), note=note, machine_made=True)
 
 
@@ -45,14 +45,16 @@ def _masks(path: Path, page: Array) -> Array:
 def stack_writer(path: Path) -> Iterator[Callable[[Tracks], None]]:
     """Yield a function that appends a block of frames as compressed pages."""
     note = Note(path)
-    with atomic_path(path) as partial:
+    with sealed_path(path) as partial:
         with tifffile.TiffWriter(partial) as file:
 
             def append(block: Tracks) -> None:
                 block = usable(block)
                 for frame in range(len(block)):
                     c1, c2, c3 = (mask.view(np.uint8) for mask in filled(block, frame))
-                    tags = {"description": PLACEHOLDER, "software": MARK} if len(note) + frame == 0 else {}
+                    tags: dict[str, Any] = (
+                        {"description": PLACEHOLDER, "software": BLANK_SEAL} if len(note) + frame == 0 else {}
+                    )
                     file.write(VALUE_OF_BITS[c1 + 2 * c2 + 4 * c3], compression="zlib", metadata=None, **tags)
                 note.add(block)
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from atb_keras.errors import AtbError
 from atb_keras.geometry.curve import Array
-from atb_keras.io.atomic import atomic_path
 from atb_keras.io.drawn import Note, usable
-from atb_keras.io.kinds import MARK, reading_as
+from atb_keras.io.kinds import reading_as
+from atb_keras.io.seals import BLANK_SEAL, sealed_path
 from atb_keras.tracks import Tracks
 
 NOTE_VARIABLE = "atb"
@@ -103,10 +103,10 @@ def frames_writer(
         note.add(block)
 
     yield append
-    with atomic_path(path) as partial, partial.open("wb") as file:
+    with sealed_path(path) as partial, partial.open("wb") as file:
         savemat(file, {variable: gather(entries), NOTE_VARIABLE: note.text()}, do_compression=True)
         file.seek(0)
-        file.write(f"MATLAB 5.0 MAT-file, {MARK}".encode().ljust(HEADER_TEXT_BYTES))
+        file.write(f"MATLAB 5.0 MAT-file, {BLANK_SEAL}".encode().ljust(HEADER_TEXT_BYTES))
 
 
 def _weight(value: Any) -> int:

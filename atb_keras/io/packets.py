@@ -54,15 +54,17 @@ class Index:
     frame_of: Array  # each packet's frame; -1 if it has none
 
     @classmethod
-    def scan(cls, path: Path, stream: av.VideoStream) -> tuple[Self, av.VideoFrame]:
+    def scan(
+        cls, path: Path, container: av.container.InputContainer, stream: av.VideoStream
+    ) -> tuple[Self, av.VideoFrame]:
         """Return the index of a stream just opened, and its first frame. Frame counts in headers are not trusted."""
         # Where the stamps may not give the order of showing, only decoding everything can.
-        container, reorders = stream.container, stream.codec_context.has_b_frames
+        reorders = stream.codec_context.has_b_frames
         demuxer = container.format.name.split(",")[0]
         decode_all = demuxer not in ("mov", "matroska") and (reorders or demuxer not in ("avi", "gif"))
         rows, decoded, first = array("q"), array("q"), None
         stamp = 0
-        for packet in container.demux(stream):  # type: ignore[union-attr]
+        for packet in container.demux(stream):
             if packet.is_corrupt or len(rows) > 6 * MAX_FRAMES:
                 check_limits(path, len(rows) // 6, 0, 0)
                 raise Damaged

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from atb_keras.anatomy import RINGS
+from atb_keras.anatomy import LANDMARKS, RINGS
 from atb_keras.geometry.curve import Array
-from atb_keras.io.drawn import NO_RING, Drawn, filled, outlined, to_tracks
+from atb_keras.io.drawn import NO_RING, Drawn, filled, outlined, shapes_of, to_tracks
 from atb_keras.io.matlab import NOTE_VARIABLE, as_list, frames_writer, load_variables, struct_row
 from atb_keras.tracks import Tracks
 
@@ -50,9 +50,9 @@ def contours_writer(path: Path) -> AbstractContextManager[Callable[[Tracks], Non
     """Yield a function that appends a block of frames to an `annotation` struct."""
 
     def entry(block: Tracks, frame: int, number: int) -> dict[str, Array]:
-        points = [*(block.contour(name, frame) for name in RINGS), *block.landmarks[frame, :, None]]
-        known = [xy.astype(float) + 1 if len(xy) and np.isfinite(xy).all() else NOTHING for xy in points]
-        return dict(zip(CONTOUR_FIELDS + LANDMARK_FIELDS, known, strict=True))
+        shapes = shapes_of(block, frame)
+        fields = zip(CONTOUR_FIELDS + LANDMARK_FIELDS, RINGS + LANDMARKS, strict=True)
+        return {field: shapes.get(name, NOTHING).astype(float) + 1 for field, name in fields}
 
     return frames_writer(path, "annotation", entry, struct_row)
 

@@ -182,6 +182,8 @@ def _time_axis(name: str | Path, stack: Stack, free: list[int], index: list[slic
         return steadiest, () if expected else (note,)
     if stack.is_volume:
         raise AtbError(f"{name}: {shape} may be a volume or a video; give --slice for one, --time-axis for the other")
+    if max(lengths) > 4 * sorted(lengths)[1]:  # no picture is that oblong
+        return free[lengths.index(max(lengths))], ()
     if stack.likely_time_axis in free or odd:
         return stack.likely_time_axis if stack.likely_time_axis in free else odd[0], ()
     choices = ", ".join(map(str, free[:-1])) + f" or {free[-1]}"

@@ -25,7 +25,11 @@ SEGMENTS = ("C2", "C3", "C1")
 LIP_INSIDE_PX = 4
 LIP_OUTSIDE_PX = 9
 UNDER_TONGUE_PX = 4
-VELUM_BACK_PX = 10
+VELUM_BACK_PX = 14
+CHIN_PX = 45
+# Heights, in the same pixels.
+WALL_ABOVE_VELUM_PX = 12
+LEAST_EPIGLOTTIS_PX = 1
 # The share of the way from UL back to VEL at which the hard palate ends.
 HARD_PALATE_SHARE = 0.65
 
@@ -115,17 +119,19 @@ def _parts(count: int, starts: list[Any]) -> Array:
 def _cut_c2(ring: Array, marks: Array) -> tuple[Array, Array]:
     """Epiglottis, tongue, lower teeth, lower lip, chin, neck."""
     _, onward, _ = _from(ring, base := nearest(ring, marks[TB]), 1)
-    top = onward[: max(len(ring) // 2, 1), 1].argmin()
-    level = top + np.argmax(onward[top:, 1] >= max(marks[GLTB, 1], marks[TB, 1]) - 1e-3)
-    order, points, along = _from(ring, base + level, -1)
+    depth = onward[: onward[:, 1].argmax() + 1, 1]
+    top = int(depth.argmin())
+    depth = depth[top:]
+    # Down the back of the tongue, the contour rises again from the vallecula to the tip of the epiglottis.
+    rise = np.where(np.minimum.accumulate(depth[::-1])[::-1] < marks[GLTB, 1], np.maximum.accumulate(depth) - depth, 0)
+    tip = int(rise.argmax()) if rise.max() > LEAST_EPIGLOTTIS_PX else 0
+    vallecula = int(depth[: tip + 1].argmax())
+    end = tip + int(np.append(depth[tip:-1] >= max(marks[GLTB, 1], depth[vallecula]), True).argmax())
+    order, points, along = _from(ring, base + top + end, -1)
     base, lip = nearest(points, marks[TB]), nearest(points, marks[LL])
-    # The tongue ends in the notch before the epiglottis: the point of its back that lies furthest inside its chord.
-    back = points[: max(level - top, 1) + 1] - points[0]
-    middle = max(np.searchsorted(along, along[len(back) - 1] / 2), 1)
-    depth = back[:middle, 0] * back[middle, 1] - back[:middle, 1] * back[middle, 0]
-    chin_end = lip + np.argmin(np.abs(points[lip:, 0] - points[0, 0]) + (along[lip:] > along[lip] + 45) * 1e3)
+    chin_end = lip + np.argmin(np.abs(points[lip:, 0] - points[0, 0]) + (along[lip:] > along[lip] + CHIN_PX) * 1e3)
     stations = [along[base] - UNDER_TONGUE_PX, along[lip] - LIP_INSIDE_PX, along[lip] + LIP_OUTSIDE_PX]
-    return order, _parts(len(ring), [depth.argmax(), *np.searchsorted(along, stations), chin_end])
+    return order, _parts(len(ring), [end - vallecula if tip else 0, *np.searchsorted(along, stations), chin_end])
 
 
 def _cut_c3(ring: Array, marks: Array) -> tuple[Array, Array]:
@@ -133,7 +139,8 @@ def _cut_c3(ring: Array, marks: Array) -> tuple[Array, Array]:
     x, y = ring.T
     order, points, _ = _from(ring, int((x - 3 * y).argmin()), 1)
     x, y = points.T
-    return order, _parts(len(ring), [(x + 3 * y).argmin() + 1, (x - y).argmax() + 1, (x + y).argmax() + 1])
+    wall_end = min(np.append(y < marks[VEL, 1] - WALL_ABOVE_VELUM_PX, True).argmax(), y.argmin())
+    return order, _parts(len(ring), [wall_end, (x - y).argmax() + 1, (x + y).argmax() + 1])
 
 
 def _cut_c1(ring: Array, marks: Array) -> tuple[Array, Array]:

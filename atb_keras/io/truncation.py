@@ -3,6 +3,7 @@
 FFmpeg plays whatever is left of either. Most containers also state their length in bytes, and that tells them apart.
 """
 
+import struct
 from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
@@ -65,6 +66,11 @@ def _asf(file: BinaryIO, size: int) -> bool:
     return int.from_bytes(properties[24:32], "little") > size
 
 
+def _flv(file: BinaryIO, size: int) -> bool:
+    _, found, value = _at(file, 0, 4096).partition(b"\x08filesize\0")
+    return bool(found) and struct.unpack_from(">d", value)[0] > size
+
+
 def _ogg(file: BinaryIO, size: int) -> bool:
     _, _, page = _at(file, size - (1 << 16), 1 << 16).rpartition(b"OggS\0")
     return len(page) < 22 or not page[0] & 4 or len(page) < 22 + page[21] + sum(page[22 : 22 + page[21]])
@@ -75,6 +81,7 @@ CHECKS: dict[str, Callable[[BinaryIO, int], bool]] = {
     "mov": _mov,
     "matroska": _matroska,
     "asf": _asf,
+    "flv": _flv,
     "ogg": _ogg,
     "gif": lambda file, size: not _at(file, size - 64, 64).rstrip(b"\0\r\n").endswith(b"\0;"),
     "mpegts": lambda file, size: size % 188 != 0 and size % 192 != 0,

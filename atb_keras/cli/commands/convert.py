@@ -52,12 +52,12 @@ def convert(
     from atb_keras.io.labels import label_files, without_copies
     from atb_keras.io.reading import Reading
 
-    errors, found = [], []
+    failed, found = False, []
     for path in inputs:
         try:
             found += label_files([path])
         except AtbError as error:
-            errors.append(error)
+            failed = True
             say(f"Error: {error}")
     labels = without_copies(found)
     if video and len(labels) > 1:
@@ -73,7 +73,7 @@ def convert(
                 written += files
                 faults.update(mended)
             except (AtbError, OSError) as error:
-                errors.append(error)
+                failed = True
                 say(f"Error: {error}" if isinstance(error, AtbError) else f"Error: {label.path}: {error}")
             show(done / len(labels))
     if faults:
@@ -82,5 +82,5 @@ def convert(
         say(
             f"Wrote {', '.join(map(str, written))}." if len(written) < 4 else f"Wrote {len(written)} files to {output}."
         )
-    if errors:
+    if failed:
         raise SystemExit(1)
