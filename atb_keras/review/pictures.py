@@ -29,7 +29,8 @@ class Pictures:
         values = frames[np.isfinite(frames)].astype(np.float32) if np.isfinite(frames).any() else np.zeros(1)
         low, tissue, high = np.percentile(values, [0.1, 99, 99.9])
         # Bytes pass as they are. Other types leave room above the tissue, but none for a few hot pixels.
-        self._black, top = (0.0, 255.0) if frames.dtype == np.uint8 else (low, high + (high - low) / 4)
+        black, top = (0.0, 255.0) if frames.dtype == np.uint8 else (low, high + (high - low) / 4)
+        self._black = float(black)
         self._gain = 255 / ((top - self._black) or 1)
         #: The byte that the page shows as white until the user sets the contrast.
         self.white = float((tissue - self._black) * self._gain) or 255.0

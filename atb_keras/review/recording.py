@@ -1,6 +1,8 @@
 """One result with its video, sound, phones and corrections, read by range so that its length does not matter."""
 
+import math
 import threading
+import time
 from collections.abc import Collection
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
@@ -12,14 +14,15 @@ from atb_keras.io.audio import AUDIO_SUFFIXES, has_sound
 from atb_keras.io.corrections import Corrections
 from atb_keras.io.hdf5 import read_column, read_result
 from atb_keras.io.matching import Companions
-from atb_keras.io.sources import open_source
+from atb_keras.io.reading import Reading
+from atb_keras.io.sources import open_source, source_hash
 from atb_keras.io.textgrid import TEXTGRID_SUFFIXES, Tier, load_textgrid
 from atb_keras.review.pictures import Pictures
 from atb_keras.review.sound import Wave
 from atb_keras.video import frame_rate
 
 # A video's hash is checked before anything is shown if that takes no longer than this; else while it is shown.
-CHECK_WAIT_S = 0.2
+CHECK_WAIT_S = 0.5
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,10 @@ class Extras:
     audio_offset: float = 0.0
     textgrid: Path | None = None
     tier: str | None = None
+
+    def __post_init__(self) -> None:
+        if not math.isfinite(self.audio_offset):
+            raise AtbError("the audio offset must be a number of seconds")
 
 
 class Recording:
@@ -45,9 +52,13 @@ class Recording:
         self._video = self._find_video()
         self.edition = f"{result_stamp} {_stamp(self._video)}"
         self._checked: Future[None] = Future()
+        deadline = time.monotonic() + CHECK_WAIT_S
         threading.Thread(target=self._check_video, daemon=True).start()
-        self.check_video(CHECK_WAIT_S)
-        video = open_source(replace(self.origin, source_hash=None), self._video)
+        try:
+            video = open_source(replace(self.origin, source_hash=None), self._video)
+        except AtbError:
+            self.check_video()  # that it is another file is the deeper cause
+            raise
         if (len(video), video.size) != (len(self), self.origin.size):
             self.check_video()
             raise AtbError(
@@ -57,6 +68,7 @@ class Recording:
         self.pictures = Pictures(video)
         spacing = self.origin.mm_per_pixel
         self.aspect = spacing[0] / spacing[1] if spacing else video.aspect
+        self.check_video(max(deadline - time.monotonic(), 0))
 
     def __len__(self) -> int:
         return len(self.times)
@@ -87,7 +99,10 @@ class Recording:
 
     def _check_video(self) -> None:
         try:
-            open_source(self.origin, self._video)
+            video, reading = self._video, Reading(**self.origin.settings.get("reading", {}))
+            wanted = self.origin.source_hash
+            if wanted and not (video and video.exists() and source_hash(video, reading) == wanted):
+                open_source(self.origin, video)  # which says what is wrong
             self._checked.set_result(None)
         except Exception as error:
             self._checked.set_exception(error)
@@ -98,15 +113,17 @@ class Recording:
             return source
         if source is None:
             return Companions(place).find(self._stem, self._alone)
-        if (place / source.name).exists():
-            return place / source.name
+        if (mirrored := place / self._stem.parent / source.name).exists():
+            return mirrored
         found = Companions(place, [source.suffix.lower()]).find(self._stem.with_name(source.stem), self._alone)
         return found or (place if self._alone else source)  # a folder of images is itself a video
 
     def _companion(self, place: Path | None, suffixes: Collection[str]) -> Path | None:
         """Return this recording's file in the place named, or else one that lies by the video under its name."""
         if place:
-            return Companions(place, suffixes).find(self._stem, self._alone)
+            if found := Companions(place, suffixes).find(self._stem, self._alone):
+                return found
+            raise AtbError(f"{place}: holds nothing for {self._stem}; give its file the same name as the recording")
         if self._video is None:
             return None
         beside = (file for file in self._video.parent.iterdir() if file.stem == self._video.stem)

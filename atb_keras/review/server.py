@@ -2,6 +2,7 @@
 
 import logging
 import socket
+import sys
 from collections.abc import Callable
 
 import waitress
@@ -15,12 +16,15 @@ from atb_keras.review.shelf import Shelf
 HOST = "127.0.0.1"
 USUAL_PORT = 8642
 THREADS = 8
+# A seek decodes hundreds of packets, and after each waits this long for a thread that is busy with measures.
+SWITCH_INTERVAL_S = 0.0001
 
 
 def serve(shelf: Shelf, port: int | None, announce: Callable[[str], None]) -> None:
     """Answer requests until Ctrl+C. `announce` gets the page's address as soon as it can be opened."""
     secret = user_secret()
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
     with _listen(port) as listener:
         app = create_app(shelf, secret)
         server = waitress.create_server(app, sockets=[listener], threads=THREADS, max_request_body_size=MAX_EDIT_BYTES)

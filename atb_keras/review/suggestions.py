@@ -30,8 +30,10 @@ def suggest_frames(result: Path, count: int = SUGGESTED) -> list[int]:
     candidates = np.array([frames[doubt[frames].argmax()] for frames in stretches])
     reviewed = np.flatnonzero(status != Status.PREDICTED)
     reviewed = reviewed[:: len(reviewed) // CANDIDATES + 1]
-    shapes = _shapes(result, np.concatenate([candidates, reviewed]))
-    gaps = np.linalg.norm(shapes[: len(candidates), None] - shapes, axis=-1) + 1e-6
+    frames = np.concatenate([candidates, reviewed])
+    # Time counts for little beside shape, but spreads the choice among frames that look the same or are empty.
+    shapes = np.column_stack([_shapes(result, frames), frames / len(status)])
+    gaps = np.linalg.norm(shapes[: len(candidates), None] - shapes, axis=-1)
 
     # Farthest-point sampling, weighted by doubt. The cap keeps one wild shape from outweighing every doubt.
     novelty = gaps[:, len(candidates) :].min(axis=1, initial=np.quantile(gaps, 0.9))

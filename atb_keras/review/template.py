@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from atb_keras.anatomy import RINGS
-from atb_keras.geometry.curve import Array, close, resample
+from atb_keras.geometry.curve import close, resample
 from atb_keras.geometry.view import STANDARD_LANDMARKS, invert, plain_view, transform
 from atb_keras.io.hdf5 import read_column
 from atb_keras.io.results import load_status, load_tracks
@@ -24,6 +24,8 @@ SKETCH = {
     "C3": (50, 12, 66, 12, 66, 64, 55, 64, 53, 50, 51.7, 40.5, 51.8, 30, 51.5, 22),
 }
 # fmt: on
+# Beyond these corners the sketch only closes its rings.
+SKETCH_INSIDE = ((0, 12.5), (65.5, 63.5))
 
 
 def template(result: Path, frame: int, aspect: float) -> dict[str, Any]:
@@ -34,15 +36,15 @@ def template(result: Path, frame: int, aspect: float) -> dict[str, Any]:
     for other in others[np.argsort(np.abs(others - frame), kind="stable")[:NEIGHBOURS_TRIED]].tolist():
         near = load_tracks(result, slice(other, other + 1))
         if near.traced[0] and np.isfinite(near.landmarks).all():
-            rings = {name: _marked(near.contours[name].points, near.contours[name].closing) for name in RINGS}
-            return {"frame": other, "shape": describe_shape(rings, near.landmarks[0])}
+            marked = {name: np.c_[near.contours[name].points, near.contours[name].closing] for name in RINGS}
+            return {"frame": other, "shape": describe_shape(marked, near.landmarks[0])}
 
     this = load_tracks(result, slice(frame, frame + 1))
     back = invert(this.views[0] if np.isfinite(this.views).all() else plain_view(this.origin.size, aspect))
-    sketch = {name: transform(back, resample(close(np.reshape(SKETCH[name], (-1, 2))), 1)[:-1]) for name in RINGS}
-    rings = {name: _marked(ring, np.zeros(len(ring))) for name, ring in sketch.items()}
+    sketch = {name: resample(close(np.reshape(SKETCH[name], (-1, 2))), 1)[:-1] for name in RINGS}
+    low, high = SKETCH_INSIDE
+    rings = {
+        name: np.column_stack([transform(back, ring), ((ring < low) | (ring > high)).any(axis=1)])
+        for name, ring in sketch.items()
+    }
     return {"frame": None, "shape": describe_shape(rings, transform(back, STANDARD_LANDMARKS))}
-
-
-def _marked(points: Array, closing: Array) -> Array:
-    return np.column_stack([points, closing])

@@ -128,6 +128,11 @@ def test_each_tool_and_decision_on_wide_pixels(browser, serve, result):
     stroke(page, start, dip, end, aspect=1.5)
     wait_for(page, kind="corrected")
 
+    press(page, "ArrowRight", frame=5)
+    neck = model.contour("C2", 5)  # a stroke over the place where the ring begins
+    stroke(page, neck[6], neck[-6], aspect=1.5)
+    wait_for(page, kind="corrected")
+
     press(page, "Shift+N", frame=70)
     expect(page.locator("#badge")).to_contain_text("no contours")
     press(page, "t", kind="corrected")
@@ -141,7 +146,7 @@ def test_each_tool_and_decision_on_wide_pixels(browser, serve, result):
     assert {frame: status for frame, status in enumerate(tracks.status) if status} == {
         0: Status.ACCEPTED,
         1: Status.UNUSABLE,
-        **dict.fromkeys([2, 3, 4, 70], Status.CORRECTED),
+        **dict.fromkeys([2, 3, 4, 5, 70], Status.CORRECTED),
     }
     for name in RINGS:
         np.testing.assert_array_equal(tracks.contour(name, 2), model.contour(name, 0))
@@ -150,6 +155,8 @@ def test_each_tool_and_decision_on_wide_pixels(browser, serve, result):
     assert gap(tracks.contour("C3", 3), tracks.landmark("GLTB")[3]) < 0.05
     assert tracks.contour("upper", 3)[-1, 1] < model.contour("upper", 3)[-1, 1] - 3
     assert gap(tracks.contour("C2", 4), dip) < 0.7 < 2 < gap(tracks.contour("C2", 4), top)
+    assert gap(tracks.contour("C2", 5), neck[0]) > 0.5
+    np.testing.assert_allclose(tracks.contour("lower", 5), model.contour("lower", 5), atol=1e-3)
     assert 0.85 < signed_area(tracks.contour("C2", 4)) / signed_area(ring) < 1
 
 

@@ -112,6 +112,21 @@ def test_an_accepted_frame_is_what_the_person_saw_even_if_the_result_changed_mea
         np.testing.assert_allclose(load_tracks(result).contour(name, 5), seen.contour(name, 5), atol=1e-3)
 
 
+def test_segmenting_again_leaves_a_correction_in_force(result, tmp_path):
+    def segment(*options):
+        done = CliRunner().invoke(main, ["segment", str(result.with_name("sample.mp4")), "-o", str(tmp_path), *options])
+        assert done.exit_code == 0, done.output
+        return load_tracks(tmp_path / "sample.atb.h5")
+
+    segment()
+    drawn = Client(result).edit()
+    assert Client(tmp_path / "sample.atb.h5").put(json=drawn).status_code == 200
+    again = segment("--fps", "50")
+    assert again.times[5] == pytest.approx(0.1)
+    assert np.flatnonzero(again.vouched).tolist() == [5]
+    np.testing.assert_array_equal(again.contour("C2", 5), np.array(drawn["shape"]["C2"])[:, :2])
+
+
 def test_mirrored_contours_are_pruned_as_such_although_the_model_missed_it(client, result):
     edit = client.edit()
     for points in edit["shape"].values():

@@ -34,6 +34,11 @@ def test_frames_like_one_already_reviewed_come_last(three_poses):
     assert len(set(suggested) - {0}) == 15
 
 
+def test_where_the_model_found_nothing_suggestions_are_spread_in_time(result):
+    save_result(read_result(result).take(np.full(90, 70)), result)
+    assert np.diff(sorted(suggest_frames(result, 4))).min() > 15
+
+
 @pytest.mark.parametrize(("status", "expected"), [(Status.PREDICTED, [0]), (Status.ACCEPTED, [])])
 def test_a_still(result, status, expected):
     save_result(replace(read_result(result, slice(1)), status=np.array([status], np.uint8)), result)

@@ -40,13 +40,17 @@ def review(results: tuple[Path, ...], port: int | None, no_browser: bool, **extr
     from atb_keras.review.shelf import Shelf
 
     shelf = Shelf(results, Extras(**extras))
-    for key in shelf.results:
+    opened = failed = False
+    for key, path in shelf.results.items():
+        if opened and path.exists():
+            continue  # the page reports on it when it is chosen
         try:
             shelf.open(key).corrections.changes()
-            break  # the page reports on the others as they are chosen
+            opened = True
         except AtbError as error:
             say(f"Error: {error}")
-    else:
+            failed = True
+    if not opened:
         raise SystemExit(1)
 
     def announce(address: str) -> None:
@@ -56,3 +60,4 @@ def review(results: tuple[Path, ...], port: int | None, no_browser: bool, **extr
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
     serve(shelf, port, announce)
+    raise SystemExit(int(failed))

@@ -38,7 +38,8 @@ export function commands(desk) {
       const other = (frame + direction * away + recording.length) % recording.length;
       if (recording.kindOf(other) !== "doubtful") continue;
       if (other === frame) tell("This is the only doubtful frame left.");
-      else if (direction * (other - frame) < 0) tell(`Went round to the ${direction > 0 ? "first" : "last"} doubtful frame.`);
+      else if (direction * (other - frame) < 0)
+        tell(`Went round to the ${direction > 0 ? "first" : "last"} doubtful frame.`);
       return jump(other);
     }
     tell("No doubtful frame is left in this recording.");
@@ -49,7 +50,8 @@ export function commands(desk) {
     const waiting = (frame) => recording.statusOf(frame) === PREDICTED;
     if (!recording.suggestions?.some(waiting)) await desk.suggest();
     const after = recording.suggestions.indexOf(desk.frame) + 1;
-    if (recording === desk.recording) jump([...recording.suggestions.slice(after), ...recording.suggestions].find(waiting));
+    if (recording === desk.recording)
+      jump([...recording.suggestions.slice(after), ...recording.suggestions].find(waiting));
   };
 
   return {
@@ -97,7 +99,15 @@ export function commands(desk) {
 
 export const ALWAYS = ["help", "previousRecording", "nextRecording"];
 
-const KEY_NAMES = { " ": "Space", ArrowLeft: "←", ArrowRight: "→", PageUp: "PgUp", PageDown: "PgDn", Escape: "Esc", "=": "+" };
+const KEY_NAMES = {
+  " ": "Space",
+  ArrowLeft: "←",
+  ArrowRight: "→",
+  PageUp: "PgUp",
+  PageDown: "PgDn",
+  Escape: "Esc",
+  "=": "+",
+};
 
 /** Return a key press as the table writes it. ⌘ counts as Ctrl. */
 export function keyName({ key, ctrlKey, metaKey, altKey, shiftKey }) {

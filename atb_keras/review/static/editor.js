@@ -32,7 +32,8 @@ export class Editor {
   }
 
   markUnusable(frame) {
-    if (this.#recording.statusOf(frame) === UNUSABLE) return tell("To use this frame again, accept (A) or revert (R) it.");
+    if (this.#recording.statusOf(frame) === UNUSABLE)
+      return tell("To use this frame again, accept (A) or revert (R) it.");
     this.#decide(frame, { status: UNUSABLE, shape: editable(this.#recording.shape(frame)) });
   }
 

@@ -26,6 +26,8 @@ export class Recording {
   suggestions = null;
   /** Grows whenever a frame's status may have changed. */
   version = 0;
+  /** Grows whenever measures arrive. */
+  measured = 0;
 
   constructor(key, name, facts) {
     Object.assign(this, { key, name }, facts);
@@ -72,7 +74,10 @@ export class Recording {
     const index = this.#blockOf(frame);
     while (!this.has(frame)) {
       if (!this.#fetching.has(index)) {
-        this.#fetching.set(index, this.#fetch(index).finally(() => this.#fetching.delete(index)));
+        this.#fetching.set(
+          index,
+          this.#fetch(index).finally(() => this.#fetching.delete(index)),
+        );
       }
       await this.#fetching.get(index);
     }
@@ -170,6 +175,7 @@ export class Recording {
       const block = await ask(this.url(`measures/${index}`));
       this.#measures.set(index, { ...block, stale: version !== this.version });
       this.unit = block.unit;
+      this.measured++;
       return true;
     }
     return false;

@@ -37,7 +37,8 @@ export class Saver {
     const stored = withStorage((storage) => Object.entries(storage)) ?? [];
     const ours = ([key]) => key.startsWith(prefix);
     const left = stored.filter(ours).map(([key, text]) => [key, JSON.parse(text)]);
-    for (const edit of new Map([...left, ...[...this.#waiting].filter(ours)]).values()) this.#wait({ ...edit, recording });
+    for (const edit of new Map([...left, ...[...this.#waiting].filter(ours)]).values())
+      this.#wait({ ...edit, recording });
   }
 
   #wait(edit) {

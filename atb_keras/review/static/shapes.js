@@ -65,7 +65,9 @@ export function grip(shape, name, target, reach, aspect) {
       weights.push(weightAt(station));
     }
   });
-  const marks = shape.landmarks.map((mark, i) => (mark && RING_OF_LANDMARK[i] === name ? weightAt(stationOf(mark)) : 0));
+  const marks = shape.landmarks.map((mark, i) =>
+    mark && RING_OF_LANDMARK[i] === name ? weightAt(stationOf(mark)) : 0,
+  );
   return { name, points, weights, marks };
 }
 
@@ -74,7 +76,9 @@ export function pulled(shape, { name, points, weights, marks }, [dx, dy]) {
   const pull = ([x, y], weight) => [x + dx * weight, y + dy * weight];
   return {
     ...editable(shape),
-    [name]: points.map((point, i) => (weights[i] ? [...pull(point, weights[i]), weights[i] > 0.2 ? 0 : point[2]] : point)),
+    [name]: points.map((point, i) =>
+      weights[i] ? [...pull(point, weights[i]), weights[i] > 0.2 ? 0 : point[2]] : point,
+    ),
     landmarks: shape.landmarks.map((mark, i) => mark && pull(mark, marks[i])),
   };
 }

@@ -4,7 +4,13 @@ import { $, clamp, cleared, colour } from "./dom.js";
 import { BOUNDARIES, LANDMARKS, RING_OF_LANDMARK, RINGS } from "./shapes.js";
 
 // Where each landmark's name stands, so that those of the two lips do not cover each other.
-const LABEL_OFFSETS = [[-26, -8], [-24, 16], [-6, 20], [-30, 16], [10, 4]];
+const LABEL_OFFSETS = [
+  [-26, -8],
+  [-24, 16],
+  [-6, 20],
+  [-30, 16],
+  [10, 4],
+];
 // Tissue far from the coil is dim, so dark greys are lifted.
 const GAMMA = 0.8;
 
@@ -32,6 +38,10 @@ export class Stage {
     this.#centre = this.#size.map((side) => (side - 1) / 2);
   }
 
+  get zoomed() {
+    return this.#zoom !== 1;
+  }
+
   /** The picture's longer side, in pixel heights. */
   get extent() {
     return Math.max(this.#size[0] * this.#aspect, this.#size[1]);
@@ -46,7 +56,9 @@ export class Stage {
   /** Return the point of the video under the pointer. */
   pointAt({ clientX, clientY }) {
     const box = this.canvas.getBoundingClientRect();
-    const { x, y } = this.#matrix().inverse().transformPoint({ x: clientX - box.left, y: clientY - box.top });
+    const { x, y } = this.#matrix()
+      .inverse()
+      .transformPoint({ x: clientX - box.left, y: clientY - box.top });
     return [x, y];
   }
 
@@ -90,15 +102,20 @@ export class Stage {
       context.stroke();
     };
 
-    if (original && this.shows.original) RINGS.forEach((name) => trace(original[name], "#fffa", 1, { dash: [4, 4] }));
+    const tissue = (ring) => (i, next) => !(ring[i][2] && ring[next][2]);
+    for (const name of original && this.shows.original ? RINGS : []) {
+      trace(original[name], "#fffa", 1, { wanted: tissue(original[name]), dash: [4, 4] });
+    }
     context.globalAlpha = unusable ? 0.35 : 1;
     for (const name of RINGS) {
       const ring = shape[name];
-      trace(ring, colour(name), 1.75, { wanted: (i, next) => !(ring[i][2] && ring[next][2]) });
+      trace(ring, colour(name), 1.75, { wanted: tissue(ring) });
       trace(ring, colour(name), 1, { wanted: (i, next) => ring[i][2] && ring[next][2], dash: [2, 4] });
     }
-    if (this.shows.airway) BOUNDARIES.forEach((name) => trace(shape[name] ?? [], colour("airway"), 2.5, { open: true }));
-    if (lit?.points) trace(lit.points, colour(lit.name), 4, { wanted: (i, next) => lit.weights[i] && lit.weights[next] });
+    if (this.shows.airway)
+      BOUNDARIES.forEach((name) => trace(shape[name] ?? [], colour("airway"), 2.5, { open: true }));
+    if (lit?.points)
+      trace(lit.points, colour(lit.name), 4, { wanted: (i, next) => lit.weights[i] && lit.weights[next] });
     if (stroke) trace(stroke, "white", 2, { open: true });
 
     context.setLineDash([]);

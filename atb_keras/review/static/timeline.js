@@ -1,6 +1,6 @@
 // Below the picture: confidence, a measure and the phones around this frame, and a strip of the whole recording.
 
-import { $, clamp, cleared, colour, lastUpTo } from "./dom.js";
+import { $, clamp, cleared, colour, lastUpTo, write } from "./dom.js";
 
 const LEFT = 112;
 const RIGHT = 12;
@@ -18,6 +18,7 @@ export class Timeline {
   #canvas = $("timeline");
   #strip = document.createElement("canvas");
   #stripOf;
+  #drawn;
   #step = 1; // screen pixels a frame
   #recording;
 
@@ -46,7 +47,7 @@ export class Timeline {
 
   open(recording) {
     this.#recording = recording;
-    this.#stripOf = null;
+    this.#stripOf = this.#drawn = null;
     this.first = 0;
     this.#setSpan(USUAL_SPAN_S * recording.fps);
   }
@@ -55,16 +56,25 @@ export class Timeline {
     const recording = this.#recording;
     if (frame < this.first || frame >= this.first + this.span) this.first = frame - Math.floor(this.span / 5);
     this.first = clamp(this.first, 0, recording.length - this.span);
+    this.#step = this.#width / this.span;
+    const { version, phones, measured, unit } = recording;
+    const content = [this.first, this.span, this.#step, version, phones.labels.length, measured, $("measure").value];
+    if (String(content) !== this.#drawn) this.#drawRows();
+    this.#drawn = String(content);
+    $("cursor").style.translate = `${Math.round(this.#x(frame + 0.5))}px`;
+    const value = recording.measure($("measure").value, frame);
+    write("value", Number.isFinite(value) ? `${value.toFixed(1)} ${unit}` : "–");
+  }
+
+  #drawRows() {
     const context = cleared(this.#canvas);
     Object.assign(context, { font: "12px system-ui, sans-serif", textBaseline: "middle", textAlign: "left" });
     context.fillStyle = "#11141a";
     for (const [top, height] of Object.values(ROWS)) context.fillRect(LEFT, top, this.#width, height);
     this.#drawConfidence(context);
-    this.#drawMeasure(context, frame);
+    this.#drawMeasure(context);
     this.#drawPhones(context);
     this.#drawStrip(context);
-    context.fillStyle = "white";
-    context.fillRect(this.#x(frame + 0.5) - 0.75, 0, 1.5, ROWS.phones[0] + ROWS.phones[1]);
   }
 
   get #width() {
@@ -86,7 +96,6 @@ export class Timeline {
 
   #drawConfidence(context) {
     const [top, height] = ROWS.confidence;
-    this.#step = this.#width / this.span;
     const width = this.#step > 4 ? this.#step - 1 : Math.max(this.#step, 1);
     for (let frame = this.first; frame < this.first + this.span; frame++) {
       const kind = this.#recording.kindOf(frame);
@@ -98,7 +107,7 @@ export class Timeline {
     this.#label(context, "confidence", "Confidence");
   }
 
-  #drawMeasure(context, frame) {
+  #drawMeasure(context) {
     const [top, height] = ROWS.measure;
     const { value: name, selectedOptions } = $("measure");
     const values = Array.from({ length: this.span }, (_, i) => this.#recording.measure(name, this.first + i));
@@ -107,14 +116,15 @@ export class Timeline {
     context.beginPath();
     values.forEach((value, i) => {
       if (!Number.isFinite(value)) return;
-      const point = [this.#x(this.first + i + 0.5), top + height - 2 - ((value - low) / (high - low || 1)) * (height - 4)];
-      if (Number.isFinite(values[i - 1])) context.lineTo(...point);
-      else context.moveTo(...point);
+      const point = [
+        this.#x(this.first + i + 0.5),
+        top + height - 2 - ((value - low) / (high - low || 1)) * (height - 4),
+      ];
+      if (!Number.isFinite(values[i - 1])) context.moveTo(point[0] - 2, point[1]); // so that a lone value shows
+      context.lineTo(...point);
     });
     Object.assign(context, { strokeStyle: colour("C2"), lineWidth: 1.5, lineJoin: "round" }).stroke();
-    const now = values[frame - this.first];
     this.#label(context, "measure", selectedOptions[0].text, -8);
-    this.#label(context, "measure", Number.isFinite(now) ? `${now.toFixed(1)} ${this.#recording.unit}` : "–", 8);
   }
 
   #drawPhones(context) {

@@ -4,13 +4,14 @@ import { $, tell, write } from "./dom.js";
 import { closest, distance, grip, isWhole, moved, pulled, redrawn, RINGS, withLandmark } from "./shapes.js";
 
 const HINTS = {
-  drag: "Drag a contour to pull that stretch along, or a dot to slide a landmark. Drag elsewhere to move the picture.",
+  drag: "Drag a contour to pull that stretch along, or a dot to slide a landmark. The wheel zooms; then drag elsewhere to pan.",
   redraw: "Press on a contour, draw where it should run, and let go on the same contour.",
   place: "Drag to move all contours together, as after placing a template.",
 };
+const NOTHING_TO_HOLD = "There is no contour to take hold of. H shows hidden ones, and T places a template.";
 // In screen pixels.
 const LANDMARK_REACH = 8;
-const CONTOUR_REACH = 14;
+const CONTOUR_REACH = 18;
 const STROKE_REACH = 40;
 const LEAST_MOVE = 3;
 // A stroke's points lie this far apart, as a share of the picture's side.
@@ -40,10 +41,14 @@ export class Tools {
     on("pointercancel", () => this.cancel());
     on("pointerleave", () => (this.lit = null));
     on("contextmenu", (event) => event.preventDefault());
-    on("wheel", (event) => {
-      event.preventDefault();
-      stage.zoomBy(Math.exp(-event.deltaY * (event.deltaMode ? 0.05 : 0.002)), stage.pointAt(event));
-    }, { passive: false });
+    on(
+      "wheel",
+      (event) => {
+        event.preventDefault();
+        stage.zoomBy(Math.exp(-event.deltaY * (event.deltaMode ? 0.05 : 0.002)), stage.pointAt(event));
+      },
+      { passive: false },
+    );
     this.choose("drag");
   }
 
@@ -100,7 +105,10 @@ export class Tools {
         if (distance(next, stroke.at(-1), aspect) > STROKE_STEP * stage.extent) stroke.push(next);
         return { stroke };
       };
-    } else move = (point) => stage.panBy([point[0] - start[0], point[1] - start[1]]);
+    } else if (stage.zoomed || event.button !== 0) {
+      move = (point) => stage.panBy([point[0] - start[0], point[1] - start[1]]);
+    } else
+      move = () => tell(shape ? "Press closer to a contour: the stretch that will move lights up." : NOTHING_TO_HOLD);
     this.gesture = { start, move, before: shape };
     this.lit = null;
     stage.canvas.setPointerCapture(event.pointerId);
@@ -118,7 +126,7 @@ export class Tools {
     const shape = this.#shape;
     this.lit = shape && this.#tool === "drag" ? this.#find(shape, point) : null;
     const cursor = { drag: this.lit && "crosshair", redraw: "crosshair", place: "move" }[this.#tool];
-    this.#stage.canvas.style.cursor = (shape && cursor) || "grab";
+    this.#stage.canvas.style.cursor = (shape && cursor) || (this.#stage.zoomed ? "grab" : "default");
   }
 
   #release() {
