@@ -19,8 +19,7 @@ from atb_keras.measures.materials import Gatherer, Measuring, Plan
 from atb_keras.measures.recording import Recording
 from atb_keras.measures.speakers import by_speaker, identified, moments, scored
 from atb_keras.measures.tokens import Tokenising, Tokens
-from atb_keras.segmenting.corpus import MOST_PROCESSES, _pool
-from atb_keras.segmenting.recording import cores
+from atb_keras.segmenting.workers import MOST_PROCESSES, cores, stop_if_asked, worker_pool
 
 # The tables that can be combined. The shapes stay by recording: they are large.
 COMBINED = ("measures", "tokens", "trajectories", "gestures")
@@ -106,8 +105,10 @@ def _run_all(plans: list[Plan], folder: Path, outputs: Outputs, progress: Callab
         for number, plan in enumerate(plans):
             yield _run(plan, folder, outputs, cores(), lambda share: progress((number + share) / len(plans)))  # noqa: B023
         return
-    with _pool(processes) as pool:
-        for number, outcome in enumerate(pool.map(partial(_run, folder=folder, outputs=outputs), plans), 1):
+    with worker_pool(processes) as pool:
+        for number, outcome in enumerate(
+            pool.map(partial(_run, folder=folder, outputs=outputs, progress=stop_if_asked), plans), 1
+        ):
             progress(number / len(plans))
             yield outcome
 

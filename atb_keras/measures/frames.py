@@ -20,7 +20,7 @@ from atb_keras.measures.constrictions import PLACES
 from atb_keras.measures.contact import read_contact, sample_frames
 from atb_keras.measures.outlines import Shapes, measurable
 from atb_keras.measures.recording import BLOCK_FRAMES, Recording, Reference
-from atb_keras.segmenting.recording import cores
+from atb_keras.segmenting.workers import cores
 from atb_keras.tracks import Status, Tracks
 from atb_keras.video import Video
 

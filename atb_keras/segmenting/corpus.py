@@ -1,22 +1,15 @@
 """Run many jobs: in this process, in one process a core, or on a Dask cluster."""
 
-import multiprocessing
-import os
-import signal
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
-from contextlib import contextmanager
+from concurrent.futures import BrokenExecutor, as_completed
 from dataclasses import replace
-from typing import Any
 
 from atb_keras.errors import AtbError
 from atb_keras.segmenting.jobs import Job, run_job
 from atb_keras.segmenting.summary import Outcome
+from atb_keras.segmenting.workers import MOST_PROCESSES, stop_if_asked, worker_pool
 
 CONNECT_TIMEOUT_S = 10
-# The most processes that Windows can wait on at once.
-MOST_PROCESSES = 61
 
 
 def run_jobs(
@@ -38,8 +31,8 @@ def run_jobs(
 
 def _on_this_machine(jobs: Sequence[Job], processes: int) -> Iterator[Outcome]:
     lost = []
-    with _pool(processes) as pool:
-        futures = {pool.submit(_run_until_stopped, job): index for index, job in enumerate(jobs)}
+    with worker_pool(processes) as pool:
+        futures = {pool.submit(run_job, job, stop_if_asked): index for index, job in enumerate(jobs)}
         for future in as_completed(futures):
             if isinstance(future.exception(), BrokenExecutor):
                 lost.append(futures[future])
@@ -56,46 +49,6 @@ def _on_this_machine(jobs: Sequence[Job], processes: int) -> Iterator[Outcome]:
         yield from _on_this_machine([job], 1)
     if again[processes:]:
         yield from _on_this_machine(again[processes:], processes)
-
-
-@contextmanager
-def _pool(processes: int) -> Iterator[Executor]:
-    """Yield worker processes that give up their jobs, leaving no file, when the `with` block ends early."""
-    context = multiprocessing.get_context("spawn")
-    stop = context.RawValue("b", False)
-    pool = ProcessPoolExecutor(processes, context, _start_worker, (stop,))
-    try:
-        yield pool
-    finally:
-        stop.value = True
-        pool.shutdown(cancel_futures=True)
-
-
-_stop: Any = None
-
-
-def _start_worker(stop: Any) -> None:
-    global _stop
-    _stop = stop
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_follow_parent, daemon=True).start()
-
-
-def _follow_parent() -> None:
-    """End with the parent: a killed one would otherwise leave its workers waiting for ever."""
-    parent = multiprocessing.parent_process()
-    assert parent
-    parent.join()
-    os._exit(1)
-
-
-def _run_until_stopped(job: Job) -> Outcome:
-    def check(share: float) -> None:
-        if _stop.value:
-            raise KeyboardInterrupt
-
-    check(0)
-    return run_job(job, check)
 
 
 def _on_cluster(jobs: Sequence[Job], scheduler: str) -> Iterator[Outcome]:

@@ -110,7 +110,11 @@ class _Search:
         reach = np.maximum(sides - 0.85 * PLAIN_SIZE / np.diag(linear), 0) / 2
         steps = np.linspace(-1, 1, places) if places > 1 else [0]
         centres = {tuple(ends.mean(axis=1) + reach * step) for step in product(steps, steps)}
-        return [centred_view(turn @ linear, np.array(centre)) for centre in sorted(centres) for turn in TURNS]
+        placings = list(product(np.array(sorted(centres)), TURNS))
+        # Near the image's own scale, whole pixels spare it the blur of interpolation.
+        if np.allclose(linear, np.eye(2), atol=0.06):
+            return [np.round(centred_view(turn, centre)) for centre, turn in placings]
+        return [centred_view(turn @ linear, centre) for centre, turn in placings]
 
     def probe(self, views: Sequence[Array]) -> list[Candidate]:
         candidates = []

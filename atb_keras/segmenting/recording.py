@@ -1,6 +1,5 @@
 """Segment one recording, streaming."""
 
-import os
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,6 +14,7 @@ from atb_keras.segmenting.contouring import Contourer
 from atb_keras.segmenting.locating import locate
 from atb_keras.segmenting.model import BUNDLED, Model, load_model
 from atb_keras.segmenting.windows import windows
+from atb_keras.segmenting.workers import cores
 from atb_keras.tracks import Origin, Tracks
 from atb_keras.video import Video
 
@@ -40,11 +40,6 @@ def segment(
     video = open_video(source, options)
     digest = source_hash(video.path, options) if video.path else None
     return Tracks.concatenate(list(segmenter.blocks(video, segmenter.origin(video, options, speaker, digest))))
-
-
-def cores() -> int:
-    """Return how many cores this process may use, which under SLURM is fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)

@@ -73,8 +73,9 @@ def segment(
     from atb_keras.segmenting.corpus import run_jobs
     from atb_keras.segmenting.jobs import Job
     from atb_keras.segmenting.model import load_model
-    from atb_keras.segmenting.recording import Segmenter, cores
+    from atb_keras.segmenting.recording import Segmenter
     from atb_keras.segmenting.summary import write_summary
+    from atb_keras.segmenting.workers import cores
 
     segmenter = Segmenter(load_model(model), tracing)
     recordings = find_recordings(inputs, Reading(**reading), include, speaker)
