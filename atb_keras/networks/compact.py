@@ -1,7 +1,7 @@
 """The bundled network: the papers' ideas (one encoder for three masks, temporal context) in a small U-Net."""
 
 import keras
-from keras import layers
+from keras import layers, ops
 
 from atb_keras.anatomy import LANDMARKS, RINGS
 from atb_keras.geometry.view import VIEW_SIZE
@@ -43,5 +43,6 @@ def _enlarge(x: keras.KerasTensor, factor: int, channels: int, name: str | None 
     """A 1 × 1 convolution, then depth to space. In 8 bits this is faster than any resize."""
     cells = x.shape[1]
     x = layers.Conv2D(factor * factor * channels, 1, name=name)(x)
-    x = layers.Permute((1, 3, 2, 4))(layers.Reshape((cells, cells, factor, factor * channels))(x))
-    return layers.Reshape((cells * factor, cells * factor, channels))(x)
+    # A constant shape: the Reshape layer asks for the batch's size, which costs a float copy in an 8-bit graph.
+    x = ops.transpose(ops.reshape(x, (-1, cells, cells, factor, factor * channels)), (0, 1, 3, 2, 4))
+    return ops.reshape(x, (-1, cells * factor, cells * factor, channels))
