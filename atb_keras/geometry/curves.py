@@ -129,11 +129,14 @@ class Curves:
         """Return the same curves with only the points that `wanted` marks."""
         return self._gather(np.flatnonzero(wanted), np.diff(offsets_of(wanted)[self.offsets]))
 
-    def arcs(self, first: Array, counts: Array, step: int | Array = 1) -> Self:
-        """Return `counts` points of each ring from its index `first` on; backwards where `step` is -1."""
+    def arcs(self, first: Array, counts: Array, step: int = 1) -> Self:
+        """Return `counts` points of each ring from its index `first` on, every `step`-th; backwards if negative."""
         counts = np.where(self.counts > 0, np.maximum(counts, 0), 0)
-        steps = np.repeat(np.broadcast_to(step, counts.shape), counts)
-        around = (np.repeat(first, counts) + steps * ramps(counts)) % np.repeat(self.counts, counts)
+        sizes = np.maximum(self.counts, 1)
+        around = np.repeat(first % sizes, counts) + step * ramps(counts)
+        sizes = np.repeat(sizes, counts)
+        # Dividing is slow, so only the points past an end are wrapped.
+        np.remainder(around, sizes, out=around, where=around < 0 if step < 0 else around >= sizes)
         return self._gather(np.repeat(self.offsets[:-1], counts) + around, counts)
 
     def transformed(self, affines: Array) -> Self:

@@ -30,10 +30,14 @@ def lower_boundary(c2: Curves, landmarks: Array) -> Curves:
     end = c2.first((c2.position > c2.spread(top)) & (y >= c2.spread(landmarks[:, GLTB, 1])))
 
     # The dip opens at the lip's crest, and ends where the tongue regains that height or comes nearest to doing so.
-    crest = c2.argmin(np.where((c2.position >= c2.spread(lip)) & (c2.position <= c2.spread(base)), y, np.inf))
+    on_lip = (c2.position >= c2.spread(lip)) & (c2.position <= c2.spread(base))
+    crest = c2.argmin(np.where(on_lip, y, np.inf))
     crest_x, crest_y = c2.spread(c2.at(crest)).T
     descent = np.maximum(y - crest_y, 0) / np.maximum(x - crest_x, 1e-3)
     shore = c2.argmin(np.where(past_base & (c2.position <= c2.spread(top)), descent, np.inf))
+    # Seen from a lower tongue, the lip's skyline lies behind its highest point.
+    shore_x, shore_y = c2.spread(c2.at(shore)).T
+    crest = c2.argmin(np.where(on_lip, (y - shore_y) / np.maximum(shore_x - x, 1e-3), np.inf))
 
     bridge = _bridge(c2.arcs(crest, shore - crest + 1))
     return Curves.join([c2.arcs(lip, crest - lip + 1), bridge, c2.arcs(shore, end - shore + 1)])

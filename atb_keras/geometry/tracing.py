@@ -107,7 +107,7 @@ def _onto_zero(borders: list[Array], logits: Array, channel: int, scale: int) ->
     high, low = (_margin(logits, index, channel) for index in (inner, inner + out_y * width + out_x))
     # A neighbour with a positive logit lies off the image, whose edge is halfway there.
     high = np.maximum(high, 1e-3)
-    drop = high - np.where(low < 0, low, -high)
+    drop = high - np.where(low <= 0, low, -high)
     share = high / drop
     points = np.column_stack([x + share * out_x, y % height + share * out_y])
     return Traced(Curves(points.astype(np.float32), here.offsets, here.closing), 1 / drop)
