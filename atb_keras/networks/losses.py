@@ -95,7 +95,7 @@ class RegionalLoss(keras.losses.Loss):
     def get_config(self) -> dict[str, Any]:
         """Return the arguments that make this loss again."""
         names = ("velum_weight", "tongue_weight", "velum_patch", "tongue_patch", "scale", "global_weight")
-        return super().get_config() | {name: getattr(self, name) for name in (*names, "from_logits")}
+        return {name: getattr(self, name) for name in (*names, "from_logits", "name", "reduction")}
 
 
 @keras.saving.register_keras_serializable("atb_keras")
