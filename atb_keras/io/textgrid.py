@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
+from math import isfinite
 from pathlib import Path
 from typing import Self
 
@@ -120,6 +121,7 @@ def save_textgrid(tiers: Sequence[Tier], start: float, end: float, path: Path) -
     """Write a long TextGrid in UTF-8. Gaps between intervals are filled with empty ones."""
     from praatio import textgrid
 
+    start, end = float(start), float(end)  # praatio would write a NumPy number's repr
     grid = textgrid.Textgrid(start, end)
     for tier in tiers:
         entries = list(zip(tier.starts.tolist(), tier.ends.tolist(), tier.labels, strict=True))
@@ -148,7 +150,9 @@ def _from_praat(text: str, path: Path) -> TextGrid:
         return take(1).replace('""', '"')
 
     def number() -> float:
-        return float(take(2))
+        if not isfinite(value := float(take(2))):
+            raise AtbError(f"{path}: holds a number that is out of range; save it again from Praat")
+        return value
 
     def entries(points: bool) -> Iterator[tuple[float, float, str]]:
         for _ in range(int(number())):

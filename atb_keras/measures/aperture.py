@@ -62,12 +62,14 @@ def find_airway(shapes: Shapes, parts: Articulators, head: Head) -> Airway:
     upper_grid, lower_grid = (_grid_position(side - bend, 0.4 * head.size) for side in (upper, lower))
     ends = (upper_grid[:, [0, -1]] + lower_grid[:, [0, -1]]) / 2
     lines = spaced(ends[:, 0], ends[:, 1], STATIONS)
+    first, last = ((upper[:, end] + lower[:, end]) / 2 for end in (0, -1))
     # Where a side folds back, the part that faces the airway hides the other: the velum the port, and the
     # epiglottis the vallecula.
     upper = _resample(upper, upper_grid, lines, upper_grid >= np.maximum.accumulate(upper_grid, axis=1))
     lower = _resample(lower, lower_grid, lines, lower_grid <= np.minimum.accumulate(lower_grid[:, ::-1], 1)[:, ::-1])
 
     middle = (upper + lower) / 2
+    middle[:, 0], middle[:, -1] = first, last
     # One small product a frame: a large one wakes the BLAS threads, which then spin.
     x, y = np.moveaxis(np.stack([middle.real, middle.imag], axis=1) @ _smoother(), 1, 0)
     middle = x + 1j * y

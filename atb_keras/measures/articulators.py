@@ -6,7 +6,7 @@ import numpy as np
 
 from atb_keras.geometry.curve import Array
 from atb_keras.measures.head import Head, rising_wall
-from atb_keras.measures.outlines import Arc, Shapes, dot, pick, shares, spaced, unit
+from atb_keras.measures.outlines import Arc, Rings, Shapes, dot, pick, shares, spaced, unit
 
 # The points of each articulator before and after its middle anchor, which is one more point.
 POINTS = {
@@ -20,9 +20,9 @@ POINTS = {
     "epiglottis": (4, 4),
 }
 # Anchors are the points that stand out most in these directions.
-TOWARDS_TONGUE_TIP = np.exp(1j * np.radians(145))
+TOWARDS_TONGUE_TIP = np.exp(1j * np.radians(135))
 TOWARDS_CHIN = np.exp(1j * np.radians(225))
-TOWARDS_EPIGLOTTIS = np.exp(1j * np.radians(45))
+TOWARDS_EPIGLOTTIS = np.exp(1j * np.radians(52))
 # The epiglottis shows if it stands out from the vallecula by this share of the head's size.
 EPIGLOTTIS_RISE = 0.015
 ROOT_POINTS = 64
@@ -68,12 +68,8 @@ def find_articulators(shapes: Shapes, head: Head, root_level: float | None = Non
     velum_end = nasal_side.peak(-np.abs(nasal_side.points(24) - head.rear), 0.003 * size)
     wall_top = rising_wall(shapes, size).reaching(1j, head.rear.imag + 0.05 * size)
 
-    # The glottis is level with the arytenoids, which bulge forward from the line of the wall below GLTB.
-    larynx = Arc(c3, places["GLTB"], places["GLTB"] + 0.55 * size)
     wall_end = shapes.landmark("GLTB")
-    down = unit(wall_end - c3.at(wall_top))
-    bulge = dot(larynx.points(32) - wall_end[:, None], -1j * down[:, None])
-    glottis = larynx.peak(bulge - 0.06 * size * shares(32), 0.005 * size)
+    glottis = _glottis(c3, places["GLTB"], -1j * unit(wall_end - c3.at(wall_top)), size)
 
     face = Arc(c2, places["LL"] - 0.9 * size, places["LL"] - 0.15 * size)
     face_points = face.points(32)
@@ -87,11 +83,12 @@ def find_articulators(shapes: Shapes, head: Head, root_level: float | None = Non
     top = back.place(back.points(48).imag.argmax(axis=1) / 47)
     lowest = Arc(c2, top, back.end).reaching(-1j, 0.15 * size - c3.at(glottis).imag, 48)
     rising = Arc(c2, lowest, top)
-    glottis_front, pharynx_end = (rising.reaching(1j, point.imag, 48) for point in (c3.at(glottis), wall_end))
+    pharynx_end = rising.reaching(1j, wall_end.imag, 48)
+    glottis_front = Arc(c2, pharynx_end, lowest).nearest(c3.at(glottis), 48)
 
     blade = Arc(c2, places["TB"], top + 0.1 * size)
     tip = blade.peak(dot(blade.points(48), TOWARDS_TONGUE_TIP), 0.005 * size)
-    vallecula, epiglottis, shows = _epiglottis(Arc(c2, top, glottis_front), size)
+    vallecula, epiglottis, shows = _epiglottis(Arc(c2, top, glottis_front), wall_end.imag + 0.2 * size, size)
     level = wall_end.imag if root_level is None else root_level
     root = Arc(c2, top, np.where(shows, vallecula, glottis_front)).reaching(-1j, -level, 48)
     epiglottis_end = np.minimum(epiglottis + np.maximum(epiglottis - vallecula, 0.1 * size), glottis_front)
@@ -101,7 +98,7 @@ def find_articulators(shapes: Shapes, head: Head, root_level: float | None = Non
         "hard_palate": (c1, front, (front + rear) / 2, rear),
         "velum": (c1, rear, places["VEL"], velum_end),
         "pharyngeal_wall": (c3, wall_top, (wall_top + places["GLTB"]) / 2, places["GLTB"]),
-        "lower_lip": (c2, lip_start, places["LL"], np.maximum((places["LL"] + places["TB"]) / 2, places["LL"])),
+        "lower_lip": (c2, lip_start, places["LL"], (places["LL"] + places["TB"]) / 2),
         "jaw": (c2, 2 * chin - lip_start, chin, lip_start),
         "tongue": (c2, places["TB"], tip, root),
         "epiglottis": (c2, vallecula, epiglottis, epiglottis_end),
@@ -111,14 +108,23 @@ def find_articulators(shapes: Shapes, head: Head, root_level: float | None = Non
     return Articulators(arcs, middles, shows, pharynx_end, (glottis_front, glottis))
 
 
-def _epiglottis(root: Arc, size: float) -> tuple[Array, Array, Array]:
+def _glottis(c3: Rings, wall_end: Array, forward: Array, size: float) -> Array:
+    """Return the place of the arytenoids: the first clear bulge `forward` from the line of the wall, below its end."""
+    larynx = Arc(c3, wall_end, wall_end + 0.55 * size)
+    rough = larynx.peak(dot(larynx.points(32), forward[:, None]) - 0.06 * size * shares(32), 0.005 * size)
+    near = Arc(c3, rough - 0.04 * size, rough + 0.04 * size)
+    return near.peak(dot(near.points(17), forward[:, None]), 0.003 * size)
+
+
+def _epiglottis(root: Arc, highest: Array, size: float) -> tuple[Array, Array, Array]:
     """Return the places of the vallecula and the epiglottis's tip, and whether it shows.
 
+    The vallecula is sought below the height `highest`.
     Past the tongue's back, the outline only moves down and forward unless the epiglottis leads it up and back again.
     """
     points, order = root.points(ROOT_POINTS), np.arange(ROOT_POINTS)
     height = dot(points, TOWARDS_EPIGLOTTIS)
-    low = points.imag < points.imag[:, :1] - 0.15 * size
+    low = np.logical_or.accumulate(points.imag < highest[:, None], axis=1)
     floor = np.minimum.accumulate(np.where(low, height, np.inf), axis=1)
     rise = np.where(low, height - floor, 0)
     tip = rise.argmax(axis=1)

@@ -36,8 +36,9 @@ COORDINATES = tuple(
     f"{name}_{point:02}_{axis}" for name, counts in POINTS.items() for point in range(sum(counts) + 1) for axis in "xy"
 )
 REGION_NAMES = tuple(REGIONS)
-# The tongue's body and root are the points this far along it, from its tip to the vallecula.
-BODY, ROOT = 0.45, 0.85
+# The tongue's body and root are the points this far along it, from its tip to a level a little above the vallecula.
+# They then stay put when the epiglottis comes and goes.
+BODY, ROOT, ABOVE_VALLECULA = 0.5, 0.92, 0.08
 
 
 class Geometry(NamedTuple):
@@ -67,7 +68,9 @@ def measure_shapes(shapes: Shapes, reference: Reference) -> Geometry:
     station = airway.narrowest()
 
     wall, tongue = parts.arcs["pharyngeal_wall"], parts.arcs["tongue"]
-    surface = Arc(tongue.rings, parts.middles["tongue"], tongue.end)
+    back = Arc(tongue.rings, tongue.place(0.6), parts.pharynx_end)
+    surface_end = back.reaching(-1j, -reference.root_level - ABOVE_VALLECULA * head.size)
+    surface = Arc(tongue.rings, parts.middles["tongue"], surface_end)
     upper_lip, lower_lip = (-parts.arcs[name].points(32).real.min(axis=1) for name in ("upper_lip", "lower_lip"))
     tip = POINTS["velum"][0]
     velum_middle = (points["velum"][:, : tip + 1] + points["velum"][:, : tip - 1 : -1]) / 2

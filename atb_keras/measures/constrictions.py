@@ -6,7 +6,7 @@ import numpy as np
 
 from atb_keras.geometry.curve import Array
 from atb_keras.measures.articulators import Articulators
-from atb_keras.measures.outlines import Arc, between, pick, project
+from atb_keras.measures.outlines import Arc, between, pick, project, shares
 
 PLACES = ("bilabial", "alveolar", "palatal", "velar", "pharyngeal", "velopharyngeal")
 FINE_POINTS = 13
@@ -63,8 +63,10 @@ def _closest(points: Array, lines: Array) -> tuple[Array, Array, Array, Array]:
     """Return the best of `points`, its fractional index on the line, its distance, and whether the two cross."""
     index, side = project(points, lines)
     distance = np.abs(side)
-    best = distance.argmin(axis=1)
+    steps = np.abs(np.diff(points, axis=1))
+    # Along a flat contact all points are equally close. A slight pull to the middle keeps rounding from choosing.
+    best = (distance + 0.08 * steps[:, :1] * (shares(points.shape[1]) - 0.47) ** 2).argmin(axis=1)
     beside = (index > 0) & (index < lines.shape[1] - 1)
-    near = distance[:, 1:] + distance[:, :-1] <= 1.05 * np.abs(np.diff(points, axis=1))
+    near = distance[:, 1:] + distance[:, :-1] <= 1.05 * steps
     crossed = (side[:, 1:] * side[:, :-1] < 0) & beside[:, 1:] & beside[:, :-1] & near
     return best, pick(index, best), pick(distance, best), crossed.any(axis=1)

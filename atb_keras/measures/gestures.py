@@ -142,7 +142,7 @@ def _movement(times: Array, signal: Array, threshold: float, ends_at_rest: bool)
     moments = np.concatenate([times[:1], (times[:-1] + times[1:]) / 2, times[-1:]])
     speeds = np.concatenate([[0], np.diff(signal) / np.abs(np.diff(times)), [0 if ends_at_rest else np.nan]])
     peak = int(np.nanargmax(speeds))
-    if not speeds[peak] > 0 or np.isnan(speeds[peak - 1 : peak + 2]).any():
+    if np.isnan(signal).any() or not speeds[peak] > 0 or np.isnan(speeds[peak + 1]):
         return np.nan, np.nan, np.nan, np.nan
     level = threshold * speeds[peak]
 

@@ -16,7 +16,7 @@ from atb_keras.geometry.view import STANDARD_LANDMARKS
 from atb_keras.measures.outlines import TINY, Arc, Shapes, between, dot, nearest_vertex, project, spaced, unit
 
 # Bone and teeth do not show, so the hard palate's ends are put at these shares of the way from lip to rear wall.
-PALATE_FRONT, PALATE_REAR = 0.16, 0.68
+PALATE_FRONT, PALATE_REAR = 0.14, 0.68
 PALATE_THICKNESS = 0.06
 PROFILE_POINTS = 128
 CELL = 0.02

@@ -106,8 +106,8 @@ class Gatherer:
         if not np.isfinite(settings.audio_offset):
             raise AtbError("the audio offset must be a number of seconds")
         self._settings, self._note, self._alone = settings, note, len(recordings) == 1
-        self._grids = _companions(settings.textgrid, TEXTGRID_SUFFIXES)
-        self._sounds = _companions(settings.audio, AUDIO_SUFFIXES)
+        self._grids = _companions(settings.textgrid, TEXTGRID_SUFFIXES, recordings)
+        self._sounds = _companions(settings.audio, AUDIO_SUFFIXES, recordings)
         self._matched: list[Path | None] = []
         self._groups: dict[object, list[Recording]] = defaultdict(list)
         for recording in recordings:
@@ -149,8 +149,9 @@ class Gatherer:
         return found
 
 
-def _companions(place: object, suffixes: tuple[str, ...]) -> Companions | None:
-    return Companions(Path(place), suffixes) if isinstance(place, str | PathLike) else None
+def _companions(place: object, suffixes: tuple[str, ...], recordings: Sequence[Recording]) -> Companions | None:
+    stems = [recording.stem for recording in recordings]
+    return Companions(Path(place), suffixes, stems) if isinstance(place, str | PathLike) else None
 
 
 def _group(recording: Recording) -> object:

@@ -183,7 +183,9 @@ class Shapes:
             for name, ring, mark in zip(LANDMARKS, RING_OF_LANDMARK, marks.T, strict=True)
         }
         places["VEL"] = rings["C1"].after(places["VEL"], places["UL"])
-        places["TB"] = rings["C2"].after(places["TB"], places["LL"] - rings["C2"].lengths / 8)
+        # Where the tongue touches the lip, TB can lie in a closed pocket that the ring reaches from elsewhere.
+        base, around = rings["C2"].after(places["TB"], places["LL"]), rings["C2"].lengths
+        places["TB"] = np.where(base - places["LL"] < around / 3, base, places["LL"] + around / 40)
         return cls(rings, places, scales, np.ones(len(tracks), complex), np.zeros(len(tracks), complex))
 
     def landmark(self, name: str) -> Array:
