@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from atb_keras.anatomy import RING_OF_LANDMARK
+from atb_keras.anatomy import GLTB, LL, RING_OF_LANDMARK, TB, UL, VEL
 from atb_keras.geometry.curve import Array
 from atb_keras.geometry.curves import Curves
+from atb_keras.geometry.rules import tongue_base, velum_tip
 
 PEAK_CELLS = 5
-# Where to aim from each map's peak, in pixels of the view. TB and VEL are ends of narrow shapes, whose sides lie
-# closer to the peak than the end does.
-AIM = np.array([[0, 0], [0, 0], [0.0, 0.0], [0, 0.0], [0, 0]], np.float32)
+# TB and VEL are ends of narrow shapes. They start at the end that the ring shows, and go this share of the way to the
+# heat map's peak, which counts as no further off than REACH_PX: nearest to a stray peak may be the chin.
+PULL, REACH_PX = 0.6, 2.0
 
 
 def read_peaks(heat: Array) -> tuple[Array, Array]:
@@ -40,4 +41,14 @@ def project(rings: Curves, targets: Array) -> Array:
 
 def landmarks_on_rings(rings: dict[str, Curves], peaks: Array) -> Array:
     """Return (frames, 5, 2) landmarks: each on its own ring, where its heat map points. All is in the view."""
-    return np.stack([project(rings[name], peaks[:, mark] + AIM[mark]) for mark, name in enumerate(RING_OF_LANDMARK)], 1)
+    marks = np.empty_like(peaks)
+    for mark in (UL, LL, GLTB):
+        marks[:, mark] = project(rings[RING_OF_LANDMARK[mark]], peaks[:, mark])
+    for mark, rule, lip in ((VEL, velum_tip, UL), (TB, tongue_base, LL)):
+        ring = rings[RING_OF_LANDMARK[mark]]
+        end = rule(ring, marks[:, lip])
+        end = np.where(np.isnan(end), peaks[:, mark], end)
+        towards = peaks[:, mark] - end
+        towards /= np.maximum(np.linalg.norm(towards, axis=1, keepdims=True) / REACH_PX, 1)
+        marks[:, mark] = project(ring, end + PULL * towards)
+    return marks

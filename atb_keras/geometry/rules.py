@@ -21,14 +21,21 @@ def landmarks_by_rule(rings: dict[str, Curves], guesses: Array) -> Array:
         [rings[name].at(rings[name].nearest(guesses[:, index])) for index, name in enumerate(RING_OF_LANDMARK)], axis=1
     )
     marks[np.isnan(guesses).any(axis=-1)] = np.nan
-    c1, c2 = rings["C1"], rings["C2"]
-    marks[:, VEL] = _lowest(c1.keep(c1.points[:, 0] > c1.spread(marks[:, UL, 0]) + VELUM_BEHIND_UL_PX))
-
-    from_lip = c2.arcs(c2.nearest(marks[:, LL]), np.where(np.isnan(marks[:, LL, 0]), 0, c2.counts))
-    x, y = from_lip.points.T
-    top = from_lip.argmin(np.where(x > from_lip.spread(marks[:, LL, 0]) + TONGUE_BEHIND_LL_PX, y, np.inf))
-    marks[:, TB] = _lowest(from_lip.keep(from_lip.position <= from_lip.spread(top)))
+    marks[:, VEL], marks[:, TB] = velum_tip(rings["C1"], marks[:, UL]), tongue_base(rings["C2"], marks[:, LL])
     return marks
+
+
+def velum_tip(c1: Curves, upper_lip: Array) -> Array:
+    """Return the lowest point of each C1 that is well behind the upper lip."""
+    return _lowest(c1.keep(c1.points[:, 0] > c1.spread(upper_lip[:, 0]) + VELUM_BEHIND_UL_PX))
+
+
+def tongue_base(c2: Curves, lower_lip: Array) -> Array:
+    """Return the lowest point of each C2 between the lower lip and the top of the tongue."""
+    from_lip = c2.arcs(c2.nearest(lower_lip), np.where(np.isnan(lower_lip[:, 0]), 0, c2.counts))
+    x, y = from_lip.points.T
+    top = from_lip.argmin(np.where(x > from_lip.spread(lower_lip[:, 0]) + TONGUE_BEHIND_LL_PX, y, np.inf))
+    return _lowest(from_lip.keep(from_lip.position <= from_lip.spread(top)))
 
 
 def _lowest(curves: Curves) -> Array:
