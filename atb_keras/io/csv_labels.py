@@ -11,14 +11,15 @@ import pandas as pd
 from atb_keras.anatomy import CONTOURS, LANDMARKS, RINGS
 from atb_keras.errors import AtbError
 from atb_keras.geometry.curve import Array
-from atb_keras.io.drawn import Drawn, Note, frame_count
+from atb_keras.io.drawn import NO_RING, Drawn, Note, frame_count
 from atb_keras.io.hdf5 import read_column, read_result
 from atb_keras.io.kinds import ENDINGS, with_ending
 from atb_keras.io.writers import WRITERS
 
-MISSING = ["", "NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "None", "-"]
+MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None", "-"]
 # The header may stand below a title, but not further down than this.
 HEADER_WITHIN_LINES = 20
+MAX_TABLE_BYTES = 1 << 30
 
 
 def read_tables(path: Path) -> Drawn:
@@ -34,10 +35,11 @@ def read_tables(path: Path) -> Drawn:
     points = table[table["contour"] < len(RINGS)].dropna(subset=["x", "y"])
     curve = (points["frame"] * len(RINGS) + points["contour"]).to_numpy()
     order = np.lexsort([points["point"], curve]) if "point" in points else np.argsort(curve, kind="stable")
-    curves = np.split(
-        points[["x", "y"]].to_numpy()[order], np.searchsorted(curve[order], np.arange(1, count * len(RINGS)))
-    )
-    rings = [curves[start : start + len(RINGS)] for start in range(0, len(curves), len(RINGS))]
+    numbers, starts = np.unique(curve[order], return_index=True)
+    curves = dict(zip(numbers.tolist(), np.split(points[["x", "y"]].to_numpy()[order], starts)[1:], strict=True))
+    rings = [[NO_RING] * len(RINGS)] * count
+    for frame in np.unique(numbers // len(RINGS)).tolist():
+        rings[frame] = [curves.get(frame * len(RINGS) + index, NO_RING) for index in range(len(RINGS))]
     return Drawn(
         rings,
         _landmarks(WRITERS["csv"].paths(stem)[1], count),
@@ -68,6 +70,8 @@ def _note(stem: Path, path: Path, count: int) -> str | None:
 
 def _table(path: Path, kind: str, names: Sequence[str]) -> pd.DataFrame:
     """Return a table's rows as numbers, with the column `kind` as indices into `names`."""
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise AtbError(f"{path}: past the limit of {MAX_TABLE_BYTES >> 30} GiB for a table; use the .atb.h5 result")
     needed = ["frame", kind, "x", "y"]
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         skipped, separator = _header(path, file, needed)

@@ -98,7 +98,7 @@ def frame_count(path: Path, numbers: Sequence[int] | Array, note: str | None) ->
     """Return how many frames a file covers that lists only some, by their numbers from 0."""
     count = max(int(np.max(numbers, initial=-1)) + 1, len(json.loads(note)["times"]) if note else 0)
     if not count or np.min(numbers, initial=0) < 0:
-        raise AtbError(f"{path}: holds no contours, or numbers its frames from below the first; check the file")
+        raise AtbError(f"{path}: holds no contours in any frame; check that it is the right file")
     check_limits(path, count, 0, 0)
     return count
 
@@ -106,33 +106,38 @@ def frame_count(path: Path, numbers: Sequence[int] | Array, note: str | None) ->
 def to_tracks(path: Path, drawn: Drawn, video_size: Callable[[], tuple[int, int] | None] = lambda: None) -> Tracks:
     """Complete and mend labels. Frames that lack a ring come back empty, and slipped landmarks as NaN."""
     whole = np.array([all(len(ring) >= 3 and np.isfinite(ring).all() for ring in row) for row in drawn.rings], bool)
-    rows = [row if good else [NO_RING] * len(RINGS) for row, good in zip(drawn.rings, whole, strict=True)]
+    rows = [drawn.rings[frame] for frame in np.flatnonzero(whole).tolist()]
     rings = {name: [row[index] for row in rows] for index, name in enumerate(RINGS)}
     points = np.concatenate([NO_RING, *(ring for row in rows for ring in row)])
     if np.abs(points).max(initial=0) > 2 * MAX_SIDE:
         raise AtbError(f"{path}: has points far outside any frame; coordinates must be in pixels")
     landmarks = np.full((len(rows), len(LANDMARKS), 2), np.nan)
     if drawn.landmarks is not None:
-        landmarks[whole] = drawn.landmarks[whole]
+        landmarks[:] = drawn.landmarks[whole]
     faults = {"frames without labels": int((~whole).sum()), **drawn.faults}
 
     if drawn.note:
-        origin, times, views = _read_note(path, drawn.note, len(rows))
+        origin, times, views = _read_note(path, drawn.note, len(whole))
     else:
         origin = Origin(drawn.size or video_size() or _likely_size(points))
-        times = np.full(len(rows), np.nan) if drawn.times is None else drawn.times
+        times = np.full(len(whole), np.nan) if drawn.times is None else drawn.times
         view = _likely_view(rings, landmarks, origin.size)
-        views = np.broadcast_to(view, (len(rows), 2, 3))
+        views = np.broadcast_to(view, (len(whole), 2, 3))
     if not (drawn.note or drawn.machine_made):
         standard = transform(view, landmarks)
         slips = np.linalg.norm(standard - usual_landmarks(standard), axis=-1) > SLIP_PX
         landmarks[slips] = np.nan
-        turns = [signed_area(transform(view, ring)) for ring in rings["C2"] if len(ring)]
+        turns = [signed_area(transform(view, ring)) for ring in rings["C2"]]
         faults |= {"slipped landmarks dropped": int(slips.sum()), "reversed contours turned": sum(t < 0 for t in turns)}
-    check_limits(path, len(rows), *origin.size)
+    check_limits(path, len(whole), *origin.size)
 
     settings = {**origin.settings, "faults": {name: count for name, count in faults.items() if count}}
-    tracks = Tracks.from_rings(rings, landmarks, times, views, replace(origin, settings=settings))
+    # Only the labelled frames are worked on, with one empty frame after them that stands for all the rest.
+    frames = [*np.flatnonzero(whole), 0]
+    rings = {name: [*curves, NO_RING] for name, curves in rings.items()}
+    landmarks = np.concatenate([landmarks, np.full((1, len(LANDMARKS), 2), np.nan)])
+    tracks = Tracks.from_rings(rings, landmarks, times[frames], views[frames], replace(origin, settings=settings))
+    tracks = replace(tracks.take(np.where(whole, whole.cumsum() - 1, len(rows))), times=times, views=views.astype("f4"))
     return _closed_at_view_edge(tracks) if drawn.note else tracks
 
 
@@ -176,7 +181,7 @@ def _likely_view(rings: Mapping[str, list[Array]], landmarks: Array, size: tuple
         fitted = fitted_view(usual)
         departure = np.linalg.norm(fitted[:, :2] / plain[0, 0] - np.eye(2), 2)
         return plain if departure < 0.45 else fitted
-    if not any(map(len, rings["C1"])):
+    if not rings["C1"]:
         return plain
     points = [np.concatenate(rings[name]) for name in RINGS]
     middles = np.array([(ring.min(axis=0) + ring.max(axis=0)) / 2 for ring in points])

@@ -1,5 +1,6 @@
 """The front door for contours of any format."""
 
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -60,7 +61,7 @@ def load_labels(path: str | PathLike[str], video: Path | None = None) -> Tracks:
     kind = _kind(path)
     if kind == "h5":
         return load_tracks(path)
-    video = video or _video(path, _videos_in(path.parent))
+    video = video or _video(path, _entries(path.parent))
 
     def video_size() -> tuple[int, int] | None:
         try:
@@ -87,7 +88,7 @@ def label_files(paths: Iterable[Path]) -> list[LabelFile]:
             if not inside:
                 raise AtbError(f"{path}: holds no contours; give a folder with {FORMATS}")
         else:
-            inside = [_describe(path, _kind(path), _videos_in(path.parent), path.parent)]
+            inside = [_describe(path, _kind(path), _entries(path.parent), path.parent)]
         found |= {label.path.resolve(): label for label in inside}
     return list(found.values())
 
@@ -136,42 +137,45 @@ def _kind(path: Path) -> str:
 
 def _labels_among(files: list[Path], root: Path) -> list[LabelFile]:
     kinds = {file: kind for file in files if (kind := label_kind(file))}
-    videos = _videos_in(files[0].parent) if kinds else {}
-    return [_describe(file, kind, videos, root) for file, kind in kinds.items()]
+    beside = _entries(files[0].parent) if kinds else {}
+    return [_describe(file, kind, beside, root) for file, kind in kinds.items()]
 
 
-def _describe(path: Path, kind: str, videos: dict[str, list[Path]], root: Path) -> LabelFile:
+def _describe(path: Path, kind: str, beside: dict[str, list[str]], root: Path) -> LabelFile:
     clip = clip_name(path)
-    speaker, video = _speaker(clip), _video(path, videos)
+    speaker, video = _speaker(clip), _video(path, beside)
     if kind == "h5":
         with suppress(AtbError):  # a damaged result is listed, and fails on its own when it is loaded
             origin = read_result(path, slice(0)).origin
             speaker = origin.speaker or speaker
             video = origin.source if origin.source and origin.source.exists() else video
     elif video is None and (result := with_ending(path.with_name(clip), ENDINGS["h5"])).exists():
-        beside = _describe(result, "h5", videos, root)
-        speaker, video = beside.speaker, beside.video
+        made_from = _describe(result, "h5", beside, root)
+        speaker, video = made_from.speaker, made_from.video
     return LabelFile(path, clip, speaker, video, kind, path.parent.relative_to(root) / clip)
 
 
-def _videos_in(folder: Path) -> dict[str, list[Path]]:
-    """Return what may be a recording in `folder`, by its name with and without the suffix."""
-    videos: dict[str, list[Path]] = {}
-    for path in sorted(folder.iterdir()) if folder.is_dir() else ():
-        for name in {stem_of(path), path.name}:
-            videos.setdefault(name.casefold(), []).append(path)
-    return videos
+def _entries(folder: Path) -> dict[str, list[str]]:
+    """Return the names in `folder`, by their lower-case beginning up to the first dot."""
+    entries: dict[str, list[str]] = {}
+    for name in os.listdir(folder) if folder.is_dir() else ():  # noqa: PTH208
+        entries.setdefault(name.partition(".")[0].casefold(), []).append(name)
+    return entries
 
 
-def _video(path: Path, beside: dict[str, list[Path]]) -> Path | None:
+def _video(path: Path, beside: dict[str, list[str]]) -> Path | None:
     """Return the recording of a label file's name that lies beside it, or in SPIRE's `Videos/<speaker>/`."""
     clip, folder = clip_name(path).casefold(), path.absolute().parent
-    candidates = beside.get(clip, [])
+    places = {path.parent: beside}
     if folder.parent.name.lower() == "masks":
-        candidates = candidates + _videos_in(folder.parent.with_name("Videos") / folder.name).get(clip, [])
-    return next(
-        (found for found in candidates if found.is_dir() or (recording_kind(found) and not label_kind(found))), None
-    )
+        videos = folder.parent.with_name("Videos") / folder.name
+        places[videos] = _entries(videos)
+    for place, entries in places.items():
+        for found in (place / name for name in sorted(entries.get(clip.partition(".")[0], ()))):
+            named = clip in (found.name.casefold(), stem_of(found).casefold())
+            if named and (found.is_dir() or (recording_kind(found) and not label_kind(found))):
+                return found
+    return None
 
 
 def _speaker(clip: str) -> str | None:

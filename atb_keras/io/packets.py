@@ -70,15 +70,15 @@ class Index:
                 raise Damaged
             if size := packet.size:
                 stamp = next(value for value in (packet.pts, packet.dts, stamp) if value is not None)
-                position, dts = packet.pos, packet.dts
+                position, due = packet.pos, packet.dts
                 decode_all |= not rows and not packet.is_keyframe
-                rows.extend((position or -1, size, stamp if dts is None else dts, stamp))
+                rows.extend((position or -1, size, stamp if due is None else due, stamp))
                 rows.extend((packet.is_keyframe, packet.is_discard))
                 packet.pts = len(rows) // 6 - 1
             if decode_all or first is None:
                 for frame in packet.decode():
                     first = first or frame
-                    decoded.append(frame.pts)
+                    decoded.append(frame.pts or 0)
                     if frame.is_corrupt:
                         raise Damaged
         if first is None:

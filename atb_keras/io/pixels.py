@@ -37,8 +37,9 @@ def each_frame(video: Video, change: Callable[[Array], Array]) -> Video:
 
 def inverted(video: Video) -> Video:
     """Return a negative with tissue bright and air at zero, however little of its type's range it uses."""
-    samples = {0, len(video) // 2, len(video) - 1}
-    air = np.float32(np.median([np.percentile(video.frames(frame, frame + 1), 99.9) for frame in samples]))
+    samples = np.stack([video.frames(frame, frame + 1) for frame in (0, len(video) // 2, len(video) - 1)])
+    low, high = np.percentile(samples, [1, 99])
+    air = np.float32(samples[samples <= high + 0.2 * (high - low)].max())  # stray bright pixels are not air
     return each_frame(video, lambda frame: np.maximum(air - frame, 0))
 
 

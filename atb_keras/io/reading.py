@@ -8,7 +8,7 @@ from atb_keras.errors import AtbError
 from atb_keras.io.corpora import CORPORA
 
 MAX_SIDE = 4096
-MAX_FRAMES = 5_000_000
+MAX_FRAMES = 2_000_000
 # For formats that can only be read whole.
 MAX_BYTES = 8 << 30
 

@@ -24,6 +24,7 @@ KINDS = {
     "vp9.webm": ("libvpx-vp9", "yuv420p", {"g": "12", "deadline": "realtime"}),
     "mpeg2.mpg": ("mpeg2video", "yuv420p", REORDERED),
     "h264.ts": ("libx264", "yuv420p", REORDERED),
+    "vp8.ogv": ("libvpx", "yuv420p", {"g": "12", "deadline": "realtime"}),
     "wmv2.wmv": ("wmv2", "yuv420p", {}),
     "flv.flv": ("flv", "yuv420p", {}),
     "grey.gif": ("gif", "gray", {}),
@@ -71,6 +72,16 @@ def test_a_truncated_video_is_refused(encoded, tmp_path, share):
     cut.write_bytes(encoded.read_bytes()[: int(encoded.stat().st_size * share)])
     with pytest.raises(AtbError, match=f"{encoded.name}: .*truncated"):
         open_video(cut)
+
+
+@pytest.mark.parametrize(
+    ("name", "muxing"), [("a.mp4", {"movflags": "frag_keyframe+empty_moov"}), ("a.mkv", {"live": "1"})]
+)
+def test_a_video_written_as_a_stream_is_not_taken_for_truncated(tmp_path, frames, write_video, name, muxing):
+    video = open_video(
+        write_video(tmp_path / name, frames, "libx264", "yuv420p", options={"qp": "0", "g": "5"}, **muxing)
+    )
+    assert np.abs(video.frames(12) - frames[12:].astype(int)).max() <= 1
 
 
 def test_an_avi_cut_between_two_frames_is_refused(tmp_path, frames, write_video):

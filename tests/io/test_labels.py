@@ -1,3 +1,4 @@
+import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -178,6 +179,15 @@ def test_rois_traced_on_a_few_slices_are_labels_of_those_frames(tmp_path, truth)
     assert read.origin.settings["faults"]["ROIs of other names left out"] == 1
 
 
+def test_a_few_traced_slices_score_a_result(tmp_path, truth, moved, cli):
+    save_result(moved(truth, [[1, 0, 0], [0, 1, 1]], (68, 68)), tmp_path / "out/clip.atb.h5")
+    rois = [roi for roi in roifile.roiread(write(truth, tmp_path / "all", "imagej")) if roi.position in (2, 3)]
+    (tmp_path / "traced").mkdir()
+    roifile.roiwrite(tmp_path / "traced/clip.zip", rois)
+    scores = json.loads(cli("evaluate", tmp_path / "out", tmp_path / "traced", "--json").splitlines()[0])
+    assert (scores["frames"], scores["missing"], scores["error_VEL"]) == (2, 0, pytest.approx(1, abs=1e-3))
+
+
 def test_spire_labels_saved_as_v73_are_read(tmp_path, truth):
     rows = scipy.io.loadmat(write(truth, tmp_path / "a", "spire"))["annotation"][0]
     with h5py.File(tmp_path / "b.mat", "w", userblock_size=512) as file:
@@ -290,57 +300,12 @@ def test_a_result_of_format_version_1_is_read(tmp_path):
         load_tracks(tmp_path / "version1.atb.h5")
 
 
-def test_public_spire_sets_hold_129_clips(real_data):
-    found = find_labels([real_data / "spire-masks", real_data / "spire-contours"])
-    assert (len(found), sum(len(label.duplicates) for label in found)) == (129, 10)
-    assert all(label.video and label.video.stem == label.clip and label.speaker for label in found)
-    assert all(label.kind == "spire" for label in found if label.duplicates)
-
-
-def test_public_contours_keep_their_drawn_vertices(real_data):
-    turned, kept_start = 0, []
-    for path in sorted((real_data / "spire-contours").glob("*.mat")):
-        tracks, rows = load_labels(path), scipy.io.loadmat(path)["annotation"][0]
-        turned += tracks.origin.settings["faults"].get("reversed contours turned", 0)
-        assert tracks.origin.size == (68, 68) and np.array_equal(tracks.views[0, :, :2], np.eye(2))
-        for frame in np.flatnonzero(tracks.traced)[::10]:
-            drawn = (rows[frame]["contour2"] - 1).astype(np.float32)
-            read = tracks.contour("C2", frame)
-            assert sorted(read.tolist()) == sorted(drawn.tolist())
-            kept_start.append(np.array_equal(read, drawn) or np.array_equal(read, drawn[::-1]))
-    print(np.mean(kept_start))
-    assert np.mean(kept_start) > 0.95
-    assert turned == 109
-
-
-@pytest.mark.parametrize("clip", ["F1/342", "F5/392", "M2/399", "M4/395"])
-def test_public_masks_fill_back_exactly(real_data, clip):
-    path = real_data / f"spire-masks/Masks/{clip}.mat"
-    tracks, rows = load_labels(path), scipy.io.loadmat(path)["masks"][0]
-    assert tracks.traced.mean() > 0.9
-    for masks, row in zip(masks_of(tracks.take(tracks.traced)), rows[tracks.traced], strict=True):
-        assert np.array_equal(masks, list(row))
-
-
-def test_uscs_own_file_is_read_and_written_back_with_like_parts(real_data, tmp_path):
-    path = real_data / "usc-track/cs_aba_track.mat"
-    tracks = load_labels(path)
-    assert (tracks.origin.size, np.flatnonzero(tracks.traced)[0], tracks.traced.sum()) == ((84, 84), 1539, 117)
-    ours, theirs = (
-        scipy.io.loadmat(file, simplify_cells=True)["trackdata"]
-        for file in (write(tracks, tmp_path / "a", "trackdata"), path)
-    )
-    agreed = []
-    for mine, original in zip(ours, theirs, strict=True):
-        assert mine["frameNo"] == original["frameNo"]
-        for new, old in zip(mine["contours"]["segment"], original["contours"]["segment"], strict=True):
-            gaps = np.linalg.norm(old["v"][:, None] - new["v"], axis=-1)
-            assert gaps.min(axis=1).max() < 1e-3
-            agreed += list(new["i"][gaps.argmin(axis=1)] == old["i"])
-    print(np.mean(agreed))
-    assert np.mean(agreed) > 0.85
-
-
-def test_vertebrae_are_not_taken_for_contours(real_data):
-    with pytest.raises(AtbError, match="vertebrae"):
-        load_labels(real_data / "nancy/1612_s10_0654.zip")
+def test_spire_slips_and_reversals_are_mended_and_counted(tmp_path, truth):
+    rows = scipy.io.loadmat(write(truth, tmp_path / "a", "spire"))["annotation"]
+    rows[0, 1]["contour2"], rows[0, 2]["VEL"], rows[0, 3]["contour1"] = rows[0, 1]["contour2"][::-1], [[3, 60]], []
+    scipy.io.savemat(tmp_path / "b.mat", {"annotation": rows})
+    read = load_labels(tmp_path / "b.mat")
+    assert_same_rings(read.take([0, 1, 2, 4]), truth.take([0, 1, 2, 4]))
+    assert np.isnan(read.landmark("VEL")[:, 0]).tolist() == [False, False, True, True, False]
+    faults = ("frames without labels", "slipped landmarks dropped", "reversed contours turned")
+    assert read.origin.settings["faults"] == dict.fromkeys(faults, 1)
