@@ -113,14 +113,21 @@ class Fisher:
         contrast = self._contrast(part, moments)
         if part in FIXED_PARTS:
             return np.full(len(contrast), contrast.sum(axis=0).argmax())
-        regret = (contrast.max(axis=1, keepdims=True) - contrast).min(axis=0)
-        shortlist = np.argsort(regret, kind="stable")[: max(SHORTLIST, np.count_nonzero(regret == 0))]
+        shortlist = best_candidates(contrast)
         move = self.smoothness * _distances(self.parts[part].take(shortlist))
         return shortlist[viterbi(-contrast[:, shortlist], [move] * (len(contrast) - 1))]
 
     def _joined(self, names: tuple[str, ...], chosen: Mapping[str, Array]) -> list[Array]:
         by_part = ([self.parts[name][index] for index in chosen[name]] for name in names)
         return [reduce(join, parts) for parts in zip(*by_part, strict=True)]
+
+
+def best_candidates(contrast: Array) -> Array:
+    """Return each frame's best candidate, and those that come closest to being best in any frame."""
+    # Masks repeat a still part pixel for pixel, and its copies must not fill the list.
+    distinct = np.unique(contrast.sum(axis=0), return_index=True)[1]
+    regret = (contrast.max(axis=1, keepdims=True) - contrast).min(axis=0)[distinct]
+    return np.union1d(contrast.argmax(axis=1), distinct[np.argsort(regret, kind="stable")[:SHORTLIST]])
 
 
 def _sampler(parts: Curves, offset_px: float) -> sparse.csr_array:

@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import arrays
 
 from atb_keras import AtbError, Video, evaluate, load_tracks, open_video
 from atb_keras.anatomy import BOUNDARIES
-from atb_keras.baselines.fisher import Fisher
+from atb_keras.baselines.fisher import Fisher, best_candidates
 from atb_keras.baselines.maeda_grid import MaedaGrid, enhance
 from atb_keras.baselines.method import run_baseline
 from atb_keras.baselines.parts import join
@@ -98,6 +98,11 @@ def test_fisher_follows_a_talking_head_better_than_a_fixed_shape(head):
     assert "dtw_C3" not in found
     assert found["dist_C2"] < 0.7 * frozen["dist_C2"]
     assert found["dist_C1"] < 0.5
+
+
+def test_copies_of_one_candidate_count_once():
+    contrast = np.array([[9.0] * 5000 + [8, 1], [0.0] * 5000 + [1, 2]])
+    assert best_candidates(contrast).tolist() == [0, 5000, 5001]
 
 
 def test_a_large_smoothness_holds_the_parts_still(head):
