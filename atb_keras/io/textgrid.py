@@ -197,6 +197,6 @@ def _from_trans(text: str, path: Path) -> TextGrid:
     rows.sort()
     tiers = [Tier.from_entries("phones", (row[:3] for row in rows))]
     for name, column in (("words", 3), ("sentences", 4)):
-        runs = [list(run) for _, run in groupby(rows, key=lambda row: row[column:])]
+        runs = [list(run) for _, run in groupby(rows, key=lambda row: row[column])]
         tiers.append(Tier.from_entries(name, ((run[0][0], run[-1][1], str(run[0][column])) for run in runs)))
     return TextGrid({tier.name: tier for tier in tiers}, min(rows[0][0], 0), rows[-1][1], path)

@@ -13,7 +13,7 @@ from atb_keras.measures.outlines import unit
 # Five lines cross each gap, side by side, and reach into the tissue at both ends. In shares of the head's size:
 SIDEWAYS = np.linspace(-0.04, 0.04, 5)
 INTO_TISSUE = 0.04
-WIDEST_CONTACT = 0.07
+WIDEST_CONTACT = 0.11
 # A line's samples lie at these shares of half the gap, plus these shares of `INTO_TISSUE`. The middle five span the
 # gap and little more, because the bone of the palate is as dark as air.
 ACROSS_GAP = np.array([-1, -1, -1, -1, -0.5, 0, 0.5, 1, 1, 1, 1])
@@ -22,8 +22,11 @@ SAMPLES, TISSUE_SAMPLES = len(ACROSS_GAP), 4
 # The points of the tongue, from under its tip to its middle, that show how bright tissue is.
 TONGUE_POINTS = np.arange(2, 22)
 PROBES = len(PLACES) * len(SIDEWAYS) * SAMPLES + len(TONGUE_POINTS)
-# A place is closed if the darkest point of one line is at least this bright, as a share of the tissue at its ends.
-CLOSED_ABOVE = 0.75
+# A gap's fill is the darkest point of its brightest line, as a share of the tissue at that line's ends. A closure is
+# a run of frames that all pass the lower level and of which one passes the higher, so that noise does not break it up.
+# Lips that only rest on each other keep a seam, so their lower level is lower.
+SURE_FILL = 0.78
+LEAST_FILL = np.array([0.67 if place == "bilabial" else 0.74 for place in PLACES])
 # Lips that have just moved into the slice glow, and make their seam look dark. So tissue counts as no brighter than
 # the tongue, though never as less than this share of what it is.
 LEAST_TISSUE = 0.7
@@ -59,12 +62,18 @@ def sample_frames(frames: Iterator[Array], x: Array, y: Array, size: tuple[int, 
 
 
 def read_contact(values: Array, widths: Array, size: float) -> tuple[Array, Array]:
-    """Return whether each place is closed (1, 0 or NaN) and its mean intensity, both (frames, places) as `widths`."""
+    """Return each place's fill and its mean intensity, both (frames, places) as `widths`."""
     probes, tongue = np.hsplit(values, [PROBES - len(TONGUE_POINTS)])
     lines = np.moveaxis(probes.reshape(*widths.shape, len(SIDEWAYS), SAMPLES), (3, 2), (0, 1)).copy()
     ends = np.sqrt(np.maximum(lines[:TISSUE_SAMPLES].max(axis=0) * lines[-TISSUE_SAMPLES:].max(axis=0), 1e-30))
     tissue = np.maximum(np.fmin(ends, np.median(tongue, axis=1)[:, None]), LEAST_TISSUE * ends)
     fill = (lines[TISSUE_SAMPLES - 1 : 1 - TISSUE_SAMPLES].min(axis=0) / tissue).max(axis=0)
-    closed = (fill >= CLOSED_ABOVE) & (widths <= WIDEST_CONTACT * size)
     middle = lines[TISSUE_SAMPLES:-TISSUE_SAMPLES].mean(axis=(0, 1))
-    return np.where(np.isnan(fill), np.nan, closed), middle
+    return fill * (widths <= WIDEST_CONTACT * size), middle
+
+
+def closures(fill: Array) -> Array:
+    """Return which frames and places are closed, from the fill of consecutive frames."""
+    possible = fill >= LEAST_FILL
+    runs = np.cumsum(~possible, axis=0) * len(PLACES) + np.arange(len(PLACES))
+    return possible & np.isin(runs, runs[fill >= SURE_FILL])

@@ -105,17 +105,14 @@ def _run_all(plans: list[Plan], folder: Path, outputs: Outputs, progress: Callab
         for number, plan in enumerate(plans):
             yield _run(plan, folder, outputs, cores(), lambda share: progress((number + share) / len(plans)))  # noqa: B023
         return
+    work = partial(_run, folder=folder, outputs=outputs, threads=1, progress=stop_if_asked)
     with worker_pool(processes) as pool:
-        for number, outcome in enumerate(
-            pool.map(partial(_run, folder=folder, outputs=outputs, progress=stop_if_asked), plans), 1
-        ):
+        for number, outcome in enumerate(pool.map(work, plans), 1):
             progress(number / len(plans))
             yield outcome
 
 
-def _run(
-    plan: Plan, folder: Path, outputs: Outputs, threads: int = 1, progress: Callable[[float], object] = float
-) -> Outcome:
+def _run(plan: Plan, folder: Path, outputs: Outputs, threads: int, progress: Callable[[float], None]) -> Outcome:
     """Write one recording's tables: all of them, or none."""
     recording, outcome = plan.recording, Outcome(failed=True)
     with _reported(outcome.notes.append), ExitStack() as stack:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,7 +18,7 @@ from atb_keras.io.textgrid import TextGrid, Tier
 from atb_keras.measures import columns
 from atb_keras.measures.columns import Geometry, head_motion, measure_shapes
 from atb_keras.measures.constrictions import PLACES
-from atb_keras.measures.contact import read_contact, sample_frames
+from atb_keras.measures.contact import closures, read_contact, sample_frames
 from atb_keras.measures.outlines import Shapes, measurable
 from atb_keras.measures.recording import BLOCK_FRAMES, Recording, Reference
 from atb_keras.segmenting.workers import cores
@@ -57,6 +58,19 @@ class Block:
 
 def measure_blocks(materials: Materials, threads: int | None = None) -> Iterator[Block]:
     """Yield a recording's tables in order, in bounded memory. Frames that cannot be measured have empty rows."""
+    # A closure may run over a block's ends, so each block waits for the next.
+    was_closed = np.zeros((1, len(PLACES)))
+    for (block, fill), (_, following) in pairwise(chain(_blocks(materials, threads), [(None, was_closed)])):
+        assert block
+        closed = closures(np.vstack([was_closed, fill, following]))[1 : len(fill) + 1]
+        was_closed = closed[-1:]
+        for name, flags, unknown in zip(CLOSED, closed.T, np.isnan(fill).T, strict=True):
+            block.measures[name] = pd.arrays.BooleanArray(flags.copy(), unknown.copy())
+        yield block
+
+
+def _blocks(materials: Materials, threads: int | None) -> Iterator[tuple[Block, Array]]:
+    """Yield the tables without their contact flags, each with the fill of its gaps."""
     recording, video = materials.recording, materials.video
     images = iter(video) if video else None
     labels = {tier_column(name): tier for name, tier in (materials.grid.tiers if materials.grid else {}).items()}
@@ -77,10 +91,10 @@ def measure_blocks(materials: Materials, threads: int | None = None) -> Iterator
         index = pd.RangeIndex(start, start + len(tracks))
         times = recording.times[start : index.stop]
         scalars = _rows(usable, found.scalars)
-        closed = intensity = np.full((len(tracks), len(PLACES)), np.nan, np.float32)
+        fill = intensity = np.full((len(tracks), len(PLACES)), np.nan, np.float32)
         if video and images and materials.reference:
             values = sample_frames(images, _rows(usable, found.probe_x), _rows(usable, found.probe_y), video.size)
-            closed, intensity = read_contact(values, scalars[:, : len(PLACES)], materials.reference.head.size)
+            fill, intensity = read_contact(values, scalars[:, : len(PLACES)], materials.reference.head.size)
         first_pose = first_pose if len(first_pose) else found.pose[:1]
         motion = _rows(usable, head_motion(found.pose, first_pose))
         region = np.nan_to_num(_rows(usable, found.region)[:, 0], nan=-1).astype(int)
@@ -93,7 +107,6 @@ def measure_blocks(materials: Materials, threads: int | None = None) -> Iterator
             **{name: _labels(tier, recording, start, index.stop) for name, tier in labels.items()},
             **dict(zip(columns.SCALARS, scalars.T, strict=True)),
             "narrowest_place": pd.Categorical.from_codes(region, columns.REGION_NAMES),
-            **{name: pd.arrays.BooleanArray(c == 1, np.isnan(c)) for name, c in zip(CLOSED, closed.T, strict=True)},
             **dict(zip(INTENSITIES + columns.HEAD_MOTION, np.hstack([intensity, motion]).T, strict=True)),
         }
         if materials.audio:
@@ -101,11 +114,12 @@ def measure_blocks(materials: Materials, threads: int | None = None) -> Iterator
         # The area function's constants are for centimetres, so it is not given in pixels.
         names = columns.APERTURES + (columns.AREAS if recording.units == "mm" else ())
         profiles, coordinates = _rows(usable, found.profiles[:, : len(names)]), _rows(usable, found.coordinates)
-        yield Block(
+        block = Block(
             pd.DataFrame(table, index),
             pd.DataFrame(profiles, index, _columns(names), copy=False),
             pd.DataFrame(coordinates, index, _columns(columns.COORDINATES), copy=False),
         )
+        yield block, fill
 
 
 def tier_column(name: str) -> str:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Self
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -84,7 +85,9 @@ def find_gestures(
     if gesture.labels:
         if tokens is None:
             raise AtbError(f"the gesture {gesture} names labels, so it needs a TextGrid; give --textgrid")
-        owners = tokens[tokens["phone"].isin(gesture.labels)].reset_index(drop=True)
+        wanted = {normalize("NFC", label) for label in gesture.labels}  # ã is one character or two, by the keyboard
+        owners = tokens[np.array([normalize("NFC", label) in wanted for label in tokens["phone"]], bool)]
+        owners = owners.reset_index(drop=True)
         table = table.reindex(_best_of_tokens(table, owners, sign)).reset_index(drop=True)
     elif tokens is not None:
         tier = Tier("", tokens["start"].to_numpy(), tokens["end"].to_numpy(), ())

@@ -14,7 +14,7 @@ from atb_keras import AtbError, Tracks, measure, segment
 from atb_keras.geometry.curves import Curves
 from atb_keras.io.corrections import Corrections
 from atb_keras.io.textgrid import Tier, load_textgrid
-from atb_keras.measures import files
+from atb_keras.measures import files, frames, recording
 from atb_keras.measures.constrictions import PLACES
 from atb_keras.measures.frames import CLOSED, MEASURES
 from atb_keras.measures.tokens import Tokenising, Tokens
@@ -102,19 +102,19 @@ def test_a_video_that_has_moved_is_named_or_left_out(corpus, run, read, tmp_path
 
 def test_tiers_become_columns_and_tokens_become_rows(corpus, textgrid, run, read):
     run(corpus("clip"), "--textgrid", textgrid("any name"), "--steps", 5, "--reach", 0.5)
-    frames, tokens, courses = (read(f"clip.{name}") for name in ("measures", "tokens", "trajectories"))
-    assert frames.loc[[9, 14], ["phones", "words"]].to_numpy().tolist() == [["m", "mama"], ["aa", "mama"]]
-    assert pd.isna(frames.phones[0])
-    vowel, inside = tokens.iloc[1], frames[frames.time.between(0.48, 0.72)]
+    table, tokens, courses = (read(f"clip.{name}") for name in ("measures", "tokens", "trajectories"))
+    assert table.loc[[9, 14], ["phones", "words"]].to_numpy().tolist() == [["m", "mama"], ["aa", "mama"]]
+    assert pd.isna(table.phones[0])
+    vowel, inside = tokens.iloc[1], table[table.time.between(0.48, 0.72)]
     assert vowel[:5].tolist() == ["clip_3", "aa", "mama", "m", "m"]
     assert vowel[["start", "end", "frames"]].tolist() == [0.48, 0.72, len(inside)]
-    expected = [np.interp(0.6, frames.time, frames.bilabial), *inside.bilabial.agg(["mean", "min", "max"])]
+    expected = [np.interp(0.6, table.time, table.bilabial), *inside.bilabial.agg(["mean", "min", "max"])]
     assert vowel.filter(regex="^bilabial_m").tolist() == pytest.approx(expected, abs=2e-3)
     assert tokens.groupby("phone").bilabial_closed_share.mean()[["m", "aa"]].tolist() == [1, 0]
     course = courses[courses.token == "clip_3"]
     assert course.relative_time.tolist() == [-0.5, -0.25, 0, 0.25, 0.5, 0.75, 1, 1.25, 1.5]
     assert course.velar.tolist() == pytest.approx(
-        np.interp(np.linspace(0.36, 0.84, 9), frames.time, frames.velar), abs=2e-3
+        np.interp(np.linspace(0.36, 0.84, 9), table.time, table.velar), abs=2e-3
     )
 
 
@@ -124,10 +124,10 @@ def test_a_token_between_two_frames_has_a_midpoint_and_no_mean(corpus, textgrid,
         Tier.from_entries("tones", [(0.5, 0.5, "H*"), (0.51, 0.51, "L%")], True),
     ]
     run(corpus("clip"), "--textgrid", textgrid("clip", tiers))
-    token, frames = read("clip.tokens").iloc[0], read("clip.measures")
+    token, table = read("clip.tokens").iloc[0], read("clip.measures")
     assert token.frames == 0 and token.velar_mid > 0 and pd.isna(token.velar_mean) and pd.isna(token.velar_min)
-    assert frames.tones.dropna().to_dict() == {12: "H* L%"}
-    assert "time_tier" in frames and frames.time.notna().all()
+    assert table.tones.dropna().to_dict() == {12: "H* L%"}
+    assert "time_tier" in table and table.time.notna().all()
 
 
 def test_tokens_do_not_depend_on_where_blocks_end(sample, corpus, textgrid, run, read):
@@ -212,6 +212,17 @@ def test_a_folder_is_matched_by_name_and_combined_with_z_scores(sample, moved, c
     )
 
 
+def test_contact_does_not_depend_on_where_blocks_end(sample, monkeypatch):
+    video, truth = sample
+    whole = measure(truth, video=video)
+    for module in (frames, recording):
+        monkeypatch.setattr(module, "BLOCK_FRAMES", 9)
+    monkeypatch.setattr(
+        recording.Recording, "sample", lambda *_: truth.take(np.linspace(0, 95, 48).round().astype(int))
+    )
+    pd.testing.assert_frame_equal(measure(truth, video=video), whole, atol=0.01)
+
+
 def test_processes_write_what_one_process_writes(corpus, run, read, monkeypatch):
     results = corpus("one"), corpus("two")
     run(*results, "--z-scores")
@@ -271,6 +282,6 @@ def test_real_stops_are_closed_at_their_own_place_and_the_tract_is_an_adults(rea
     assert 130 < table.tract_length.median() < 200
     # The middles of the silent closures in apa, upu, ipi; ata, utu, iti; aka, uku, iki, read from the spectrogram.
     stops = {"bilabial": [198, 384, 551], "alveolar": [712, 877, 1047], "velar": [1220, 1394, 1567]}
-    for place, frames in stops.items():
-        assert all(table[f"{place}_closed"][frame - 2 : frame + 3].any() for frame in frames), place
+    for place, middles in stops.items():
+        assert all(table[f"{place}_closed"][frame - 2 : frame + 3].any() for frame in middles), place
         assert not table[f"{place}_closed"][[180, 220, 700, 735, 1205, 1240]].any(), place

@@ -14,6 +14,7 @@ from atb_keras.geometry.curve import resample
 from atb_keras.geometry.view import plain_view
 from atb_keras.measures.articulators import POINTS
 from atb_keras.measures.constrictions import PLACES
+from atb_keras.measures.contact import closures
 from atb_keras.phantom import sample_transcript, synthesize
 from atb_keras.phantom.outlines import outlines
 from atb_keras.phantom.speaker import Speaker
@@ -219,6 +220,13 @@ def test_contours_alone_do_not_make_a_closure(sample, table):
     contours = truth.take(np.array([closed, closed, open_]))
     found = measure(contours, video=video.frames()[[closed, open_, closed]])
     assert found.bilabial_closed.tolist() == [True, False, True]
+
+
+def test_a_closure_needs_one_sure_frame_and_lasts_through_weak_ones():
+    fill = np.array([0.7, 0.7, 0.2, 0.7, 0.9, 0.7, np.nan, 0.7])
+    closed = closures(np.tile(fill[:, None], 6))
+    assert np.flatnonzero(closed[:, 0]).tolist() == [3, 4, 5]
+    assert np.flatnonzero(closed[:, 3]).tolist() == [4]
 
 
 @settings(max_examples=8)
