@@ -101,7 +101,7 @@ def test_fisher_follows_a_talking_head_better_than_a_fixed_shape(head):
 
 
 def test_copies_of_one_candidate_count_once():
-    contrast = np.array([[9.0] * 5000 + [8, 1], [0.0] * 5000 + [1, 2]])
+    contrast = np.array([[9.0] * 5000 + [7, 1], [0.0] * 5000 + [1, 2]])
     assert best_candidates(contrast).tolist() == [0, 5000, 5001]
 
 
