@@ -51,6 +51,10 @@ class Timing:
     threshold: float = 0.2  # of the peak velocity
     least_size: float = 0.2  # how deep a dip must be, as a share of the measure's range in the recording
 
+    def __post_init__(self) -> None:
+        if not (self.smoothing >= 0 and self.window > 0 and 0 < self.threshold < 1 and self.least_size >= 0):
+            raise AtbError(f"{self}: give a window above 0, a threshold between 0 and 1, and nothing negative")
+
 
 def find_gestures(
     frames: pd.DataFrame, gesture: Gesture, timing: Timing | None = None, tokens: pd.DataFrame | None = None

@@ -20,6 +20,7 @@ from atb_keras.video import Video
 
 # A TextGrid may differ from its video by this many seconds, or by this share if that is more.
 LENGTH_SLACK_S, LENGTH_SLACK_SHARE = 0.5, 0.05
+MAX_OFFSET_S = 86_400
 
 
 @dataclass(frozen=True)
@@ -103,8 +104,8 @@ class Gatherer:
     """Pairs recordings with their TextGrids and sound, and fits one frame of reference for each speaker."""
 
     def __init__(self, recordings: Sequence[Recording], settings: Measuring, note: Callable[[str], None]) -> None:
-        if not np.isfinite(settings.audio_offset):
-            raise AtbError("the audio offset must be a number of seconds")
+        if not abs(settings.audio_offset) <= MAX_OFFSET_S:
+            raise AtbError(f"the audio offset must be in seconds, and at most {MAX_OFFSET_S} either way")
         self._settings, self._note, self._alone = settings, note, len(recordings) == 1
         self._grids = _companions(settings.textgrid, TEXTGRID_SUFFIXES, recordings)
         self._sounds = _companions(settings.audio, AUDIO_SUFFIXES, recordings)

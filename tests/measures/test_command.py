@@ -177,6 +177,8 @@ def test_what_is_missing_or_mistyped_is_named(sample, corpus, textgrid, run, tmp
     )
     assert "'lips' is no gesture" in run(result, "--gesture", "lips", status=2)
     assert "need --textgrid" in run(result, "--gesture", "bilabial=p", status=2)
+    assert "give a window above 0" in run(result, "--gesture", "velar", "--window", "nan", status=1)
+    assert "must be in seconds" in run(result, "--audio-offset", "-1e30", status=1)
     assert "give --audio" in run(result, "--gesture", "sound_level", status=1)
     assert not list((tmp_path / "tables").iterdir())
     timeless = corpus("timeless", replace(sample[1], times=frame_times(96, None)))
