@@ -19,11 +19,12 @@ from atb_keras.geometry.curve import Array, arc_length, resample
 from atb_keras.geometry.curves import Curves
 from atb_keras.geometry.masks import fill
 from atb_keras.geometry.pruning import prune
-from atb_keras.geometry.view import VIEW_SIZE, transform
-from atb_keras.tracks import Tracks
+from atb_keras.geometry.view import VIEW_SIZE, invert, transform
+from atb_keras.tracks import Tracks, near_edge
 
+# The pair that validation chose in most folds of the leave-one-speaker-out study.
 OFFSET_PX = 1.0
-SMOOTHNESS = 1.0
+SMOOTHNESS = 0.3
 UPPER_PARTS, LOWER_PARTS = ("velum", "palate", "upper lip"), ("jaw", "tongue", "root")
 # These keep one shape through a window. The wall only completes the upper boundary.
 FIXED_PARTS = ("palate", "wall")
@@ -92,7 +93,9 @@ class Fisher:
 
         roof = Curves.from_list(c1)
         closing = (roof.position < 2) | (roof.position >= roof.spread(roof.counts) - 2)
-        rings = {"C1": replace(roof, closing=closing), "C2": Curves.from_list(self._joined(LOWER_PARTS, chosen))}
+        floor = Curves.from_list(self._joined(LOWER_PARTS, chosen))
+        at_edge = near_edge(transform(invert(self.view), floor.points), self.size)
+        rings = {"C1": replace(roof, closing=closing), "C2": replace(floor, closing=at_edge)}
         landmarks = np.stack([self.landmarks[chosen[part], mark] for mark, part in enumerate(PART_OF_LANDMARK)], axis=1)
         return Traced(rings | prune(rings | {"C3": self.walls.take(chosen["wall"])}, landmarks), landmarks)
 
@@ -135,7 +138,7 @@ def _sampler(parts: Curves, offset_px: float) -> sparse.csr_array:
     starts = np.flatnonzero(parts.position < parts.spread(parts.counts) - 1)
     starts = starts[~(parts.closing[starts] & parts.closing[starts + 1])]
     runs = parts.points[starts + 1] - parts.points[starts]
-    inward = runs[:, ::-1] * np.float32([-1, 1]) / np.maximum(np.hypot(*runs.T), 1e-6)[:, None]
+    inward = runs[:, ::-1] * np.array([-1, 1], np.float32) / np.maximum(np.hypot(*runs.T), 1e-6)[:, None]
     shares = (np.arange(SAMPLES_A_SEGMENT, dtype=np.float32)[:, None, None] + 0.5) / SAMPLES_A_SEGMENT
     samples = parts.points[starts] + offset_px * inward + shares * runs
     x, y = np.clip((samples.reshape(-1, 2) + 0.5) * ZOOM, 0, SIDE - 1).astype(np.int32).T

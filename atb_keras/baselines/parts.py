@@ -46,8 +46,8 @@ def _length_from(rings: Curves, marks: Array) -> Array:
 
 def join(first: Array, second: Array) -> Array:
     """Return two parts as one: cut where they cross, or else with the lower end trimmed to the other's height."""
-    tail = max(2, np.count_nonzero(arc_length(first[::-1]) <= JOINT_PX))
-    head = max(2, np.count_nonzero(arc_length(second) <= JOINT_PX))
+    tail = max(2, int((arc_length(first[::-1]) <= JOINT_PX).sum()))
+    head = max(2, int((arc_length(second) <= JOINT_PX).sum()))
     ending, beginning = first[-tail:] @ [1, 1j], second[:head] @ [1, 1j]
     run, other, gap = np.diff(ending)[:, None], np.diff(beginning), beginning[:-1] - ending[:-1, None]
     with np.errstate(divide="ignore", invalid="ignore"):
