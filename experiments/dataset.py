@@ -23,13 +23,15 @@ class Dataset:
         self.guide = load_model()
         self._folder = work / f"labels-{self.guide.digest}"
         self._paths: dict[str, Path] = {}
+        self._videos: dict[str, Path] = {}
         for file in self.files.values():
             if file.video is None:
                 raise AtbError(f"{file.path}: there is no video for these labels; lay them out as data/README.md says")
+            self._videos[file.clip] = file.video
 
     def video(self, clip: str) -> Video:
         """Open a clip's recording."""
-        return open_video(self.files[clip].video)
+        return open_video(self._videos[clip])
 
     def labels(self, clip: str) -> Tracks:
         """Return a clip's contours and landmarks."""

@@ -65,7 +65,7 @@ def _curves(trained: list[tuple[str, Path]]) -> Figure:
             curve = pd.read_csv(path)
             (handles[row],) = axes.semilogy(curve["epoch"], curve[column], ".-", color=colours[row], linewidth=1)
         axes.set(title=f"{title} loss, each run by its own loss", xlabel="epoch")
-    picture.legend(handles.values(), handles, loc="outside right", fontsize=7)
+    picture.legend(handles.values(), handles, loc="outside right upper", fontsize=7)
     return picture
 
 

@@ -57,7 +57,13 @@ def _train(settings: Settings, split: Split, dataset: Dataset, work: Path, start
     key = digest([settings, [path.parts[-3:] for path in paths], split.validation, start and start.digest])
     keras.utils.clear_session()  # or a long study keeps the graphs of all its runs
     return train(
-        paths, work / "models" / key, start=start and start.folder, split=split, resume=True, report=say, **settings
+        paths,
+        work / "models" / key,
+        start=start.folder if start else None,
+        split=split,
+        resume=True,
+        report=say,
+        **settings,
     )
 
 

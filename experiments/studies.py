@@ -68,7 +68,7 @@ def _in_folds(rows: Mapping[str, Settings], role: str) -> Callable[[Settings, Se
         common = {"network": "segnet", **settings.get("train", {})}
         start = common | {"loss": "global"} | settings["start"] if "start" in settings else {}
         return [
-            Run(row, f"fold{fold}", split, common | own, (role,), start)
+            Run(row, f"fold{fold}", split, {**common, **own}, (role,), start)
             for fold, split in four_folds(clips).items()
             if fold in settings.get("folds", [fold])
             for row, own in rows.items()
