@@ -32,4 +32,4 @@ lint: $(BIN)/.installed
 PRECISION ?= mixed_bfloat16
 model: $(BIN)/.installed
 	$(BIN)/atb train "$(DATA)/spire-masks" "$(DATA)/spire-contours" -o runs/compact --resume \
-		--synthetic 800 --epochs 40 --steps 1000 --patience 0 --precision $(PRECISION)
+		--synthetic 800 --epochs 14 --steps 1000 --patience 0 --precision $(PRECISION)

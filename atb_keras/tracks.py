@@ -30,6 +30,9 @@ class Status(IntEnum):
     UNUSABLE = 3
 
 
+VOUCHED = (Status.ACCEPTED, Status.CORRECTED)
+
+
 @dataclass(frozen=True)
 class Origin:
     """What tracks were made from, and how."""
@@ -118,7 +121,7 @@ class Tracks:
     @property
     def vouched(self) -> Array:
         """Which frames count as truth: those with all rings that are labels, accepted or corrected."""
-        return self.traced & np.isin(self.status, [Status.ACCEPTED, Status.CORRECTED])
+        return self.traced & np.isin(self.status, VOUCHED)
 
     @property
     def doubtful(self) -> Array:

@@ -55,10 +55,11 @@ def _largest_borders(masks: Array, logits: Array, scale: int, open_holes: bool) 
     """Return the outer border of each frame's mask as (points, 2) pixels of the tall image, anticlockwise."""
     frames, height, width = masks.shape
     pieces: list[list[tuple[float, Array]]] = [[] for _ in range(frames)]
-    for border in cv2.findContours(masks.reshape(-1, width), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
+    kinds = cv2.RETR_LIST if open_holes else cv2.RETR_EXTERNAL
+    for border in cv2.findContours(masks.reshape(-1, width), kinds, cv2.CHAIN_APPROX_NONE)[0]:
         area = -cv2.contourArea(border, oriented=True)  # negative for a hole
         # The border runs through pixel centres, half a pixel inside a piece and half a pixel outside a hole.
-        if (area >= 0 or open_holes) and abs(area + len(border) / 2) >= LEAST_PIECE_AREA * scale**2:
+        if abs(area + len(border) / 2) >= LEAST_PIECE_AREA * scale**2:
             pieces[border[0, 0, 1] // height].append((area, border[:, 0]))
     borders = []
     for frame, found in enumerate(pieces):

@@ -13,6 +13,8 @@ BLUE, VERMILION, GREEN, PURPLE = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
 ORANGE, SKY = "#e69f00", "#56b4e9"
 CONTOUR_COLOURS = {"C1": SKY, "C2": ORANGE, "C3": GREEN}
 CONTOUR_NAMES = {"C1": "upper lip, palate, velum", "C2": "lower lip, jaw, tongue", "C3": "pharyngeal wall"}
+# The Maeda grid gives no rings, only the two sides of the airway.
+STAND_INS = {"C1": "upper", "C2": "lower"}
 SERIES_COLOURS = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, "#000000")
 # Below 1, so that the pharynx shows though a surface coil leaves it dim.
 GAMMA = 0.75
@@ -20,6 +22,8 @@ GAMMA = 0.75
 
 def boundary_lines(tracks: Tracks, name: str, frame: int) -> list[Array]:
     """Return one frame's contour as open lines, without the stretches that only close it along an edge."""
+    if not tracks.contours[name].counts[frame]:
+        name = STAND_INS.get(name, name)
     curves = tracks.contours[name]
     points, closing = curves[frame], curves.closing[curves.span(frame)]
     if name in RINGS:

@@ -1,4 +1,4 @@
-"""How far each frame can be trusted."""
+"""How far each frame can be trusted: a logistic regression that tells gross errors from good frames."""
 
 import numpy as np
 
@@ -9,21 +9,28 @@ from atb_keras.geometry.curves import Curves
 # Rings are judged from this far above the lips and velum down, in pixels of the view: higher up is no airway.
 ABOVE_TRACT = 8
 WIDEST = 3.0
+# From `python benchmarks/robustness.py --fit`: one weight for each column of `evidence`.
+WEIGHTS = np.array([0.57, 0.52, 0.08, 0.0, 6.55, 1.88, 0.0, 0.0, 0.0, 0.0, 0.32, 0.38, 0.3, 1.39, 0.54, 0.78, 0.0])
 
 
-def evidence(rings: dict[str, Curves], widths: dict[str, Array], peaks: Array, sharpness: Array) -> Array:
-    """Return (frames, 8): the log of each ring's mean width, then each landmark's bluntness."""
-    columns = []
+def evidence(
+    rings: dict[str, Curves], widths: dict[str, Array], peaks: Array, sharpness: Array, landmarks: Array
+) -> Array:
+    """Return (frames, columns): a constant, then signs of trouble, each of which rises with the error.
+
+    For each ring: how soft its edge is, and how much longer or shorter it is than in the other frames. For each
+    landmark: how blunt its heat map is, and how far that map's peak lies from the ring.
+    """
+    columns = [np.ones(len(peaks))]
     for name in RINGS:
         ring = rings[name]
         judged = ~ring.closing & (ring.points[:, 1] > ring.spread(peaks[:, [UL, VEL], 1].min(axis=1) - ABOVE_TRACT))
-        total, count = (
-            ring.reduce(np.add, values, 0.0) for values in (np.minimum(widths[name], WIDEST) * judged, judged * 1.0)
-        )
-        columns.append(np.log((total + WIDEST) / (count + 1)))
-    return np.column_stack([*columns, 1 - sharpness])
+        count = ring.reduce(np.add, judged * 1.0, 0.0) + 1
+        softness = (ring.reduce(np.add, np.minimum(widths[name], WIDEST) * judged, 0.0) + 0.1) / count
+        columns += [np.log(softness), np.abs(np.log(count / np.median(count)))]
+    return np.column_stack([*columns, np.log(1.02 - sharpness), np.log1p(np.linalg.norm(landmarks - peaks, axis=-1))])
 
 
-def confidence(rings: dict[str, Curves], widths: dict[str, Array], peaks: Array, sharpness: Array) -> Array:
-    """Return a number from 0 to 1 for each frame."""
-    return np.exp(-np.exp(evidence(rings, widths, peaks, sharpness)[:, :3]).mean(axis=1))
+def confidence(signs: Array) -> Array:
+    """Return a number from 0 to 1 for each row of `evidence`; 0 for a frame without landmarks."""
+    return np.nan_to_num(1 / (1 + np.exp(signs @ WEIGHTS)))

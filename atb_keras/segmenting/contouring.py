@@ -14,7 +14,7 @@ from atb_keras.geometry.pruning import prune
 from atb_keras.geometry.rules import landmarks_by_rule
 from atb_keras.geometry.tracing import Traced, trace
 from atb_keras.geometry.view import VIEW_SIZE, compose, invert, plain_view, scaling, transform
-from atb_keras.segmenting.confidence import confidence
+from atb_keras.segmenting.confidence import confidence, evidence
 from atb_keras.segmenting.contract import HEAT_STRIDE
 from atb_keras.segmenting.framing import Framed, frame_window
 from atb_keras.segmenting.model import Model
@@ -87,14 +87,10 @@ class Contourer:
             widths[name] = np.concatenate([batch[0][channel].widths for batch in batches]) / scale
         shown = ~framed.blank[window.own] & (sharpness.mean(axis=1) > LEAST_SHARPNESS)
         shown &= np.all([ring.counts >= FEWEST_POINTS for ring in rings.values()], axis=0)
-        certainty = np.where(shown, confidence(rings, widths, peaks, sharpness), 0)
-
-        rings = {name: _from_start(name, ring, shown) for name, ring in rings.items()}
-        if self.model.contract.landmarks:
-            landmarks = landmarks_on_rings(rings, peaks)
-        else:
-            landmarks = landmarks_by_rule(rings, peaks)
-        return rings | prune(rings, landmarks), landmarks, certainty
+        ordered = {name: _from_start(name, ring, shown) for name, ring in rings.items()}
+        landmarks = (landmarks_on_rings if self.model.contract.landmarks else landmarks_by_rule)(ordered, peaks)
+        certainty = confidence(evidence(rings, widths, peaks, sharpness, landmarks))
+        return ordered | prune(ordered, landmarks), landmarks, certainty
 
     def _batch(self, framed: Framed, indices: Array, inside: Array) -> tuple[list[Traced], Array, Array]:
         outputs = self._run(self.model, framed, indices)

@@ -29,8 +29,9 @@ REFERENCE_FRAMES = 32
 # Every mirror and quarter turn, the image as it stands first.
 TURNS = [np.array(turn, float) for x, y in product((1, -1), (1, -1)) for turn in ([[x, 0], [0, y]], [[0, x], [y, 0]])]
 # Each pass of the search: how far to zoom in on the image, and how many places to try along each side.
-PASSES = (((0.7, 1), (1.45, 2)), ((1.0, 2), (2.1, 4)), ((3.0, 6),))
-SURE, PLAUSIBLE = 0.8, 0.5
+PASSES = (((1.0, 1),), ((0.7, 1), (1.45, 2)), ((1.0, 2), (2.1, 4)), ((3.0, 6),))
+# Clean heads score over 0.85 and badly degraded ones about 0.7. Anything else scores about 0.1, half a head 0.4.
+SURE, PLAUSIBLE = 0.75, 0.5
 # A view is kept while the head in it is this close to standard: log of zoom, turn in radians, shift in pixels.
 NEAR_STANDARD = np.array([0.17, np.radians(13), 9.0])
 # Landmarks further than this from any similar copy of the standard layout (root mean square, pixels) are no head's.
@@ -78,11 +79,11 @@ class _Search:
     model: Model
 
     def run(self, previous: Array | None) -> Candidate:
-        whole = self.crops(1.0, 1)
-        best = self.settle(self.probe([whole[0] if previous is None else previous])[0])
-        for views in (whole, *([view for crop in crops for view in self.crops(*crop)] for crops in PASSES)):
+        best = self.settle(self.probe(self.crops(1.0, 1)[:1] if previous is None else [previous])[0])
+        for crops in PASSES:
             if best.score >= SURE:
                 break
+            views = [view for crop in crops for view in self.crops(*crop)]
             hopeful = sorted(self.probe(views), key=lambda candidate: -candidate.score)[:3]
             best = max([best, *map(self.settle, hopeful)], key=lambda candidate: candidate.score)
         return best

@@ -13,10 +13,11 @@ from atb_keras.evaluation.splits import TEST_CLIPS, Split, fixed_split
 from atb_keras.geometry.masks import fill
 from atb_keras.geometry.view import VIEW_SIZE
 from atb_keras.io.labels import LabelFile, find_labels, load_labels
+from atb_keras.io.results import load_status
 from atb_keras.io.sources import open_source
 from atb_keras.phantom import synthesize
 from atb_keras.segmenting.framing import warp
-from atb_keras.tracks import Status, Tracks
+from atb_keras.tracks import VOUCHED, Status, Tracks
 from atb_keras.video import Video
 
 # Drawn contours are finer than masks and come with landmarks, so `compact` sees such clips this often an epoch.
@@ -46,7 +47,10 @@ def gather(
 
     Without a `split`, some clips are set aside, unless `everything` asks for all of them as training clips.
     """
-    found = find_labels(paths)
+    listed = find_labels(paths)
+    found = [file for file in listed if file.kind != "h5" or np.isin(load_status(file.path), VOUCHED).any()]
+    if not found:
+        raise AtbError(f"{listed[0].path}: no frame is labelled, accepted or corrected; vouch for some in `atb review`")
     files = [file for file in found if not any(fnmatchcase(file.clip, pattern) for pattern in exclude)]
     names = [file.clip for file in files]
     split = split or (Split(tuple(names), (), ()) if everything else _default_split(names))
@@ -58,8 +62,9 @@ def gather(
         raise AtbError(f"{', '.join(map(str, paths))}: no labelled clip is left to train on")
 
     faults = Counter({"clips labelled twice, counted once": sum(bool(file.duplicates) for file in files)})
-    training = [_load(file, faults) for file in files if file.clip in split.train]
-    validation = [_load(file, faults) for file in files if file.clip in split.validation]
+    training, validation = (
+        [_load(file, faults) for file in files if file.clip in role] for role in (split.train, split.validation)
+    )
     report(f"Found {len(found)} labelled clips")
     for role, clips in (("training", training), ("validation", validation)):
         frames = sum(clip.labels.vouched.sum() for clip in clips)
@@ -67,7 +72,11 @@ def gather(
         speakers = len({clip.speaker for clip in clips})
         if clips:
             report(f"  {role}: {len(clips)} clips, {speakers} speakers, {frames:,} frames, {marked:,} with landmarks")
-    left_out = {"excluded clips": len(found) - len(files), "test clips left out": len(set(split.test) & set(names))}
+    left_out = {
+        "results that nobody reviewed": len(listed) - len(found),
+        "excluded clips": len(found) - len(files),
+        "test clips left out": len(set(split.test) & set(names)),
+    }
     for fault, count in (left_out | faults).items():
         if count:
             report(f"  {fault}: {count}")
@@ -101,7 +110,7 @@ def _load(file: LabelFile, faults: Counter[str]) -> Clip:
             f"{file.path}: labels {len(labels)} frames, but {video.name} has {len(video)}; pair them rightly"
         )
     if not labels.vouched.any():
-        raise AtbError(f"{file.path}: no frame is labelled, accepted or corrected; vouch for some in `atb review`")
+        raise AtbError(f"{file.path}: no frame has all three contours; leave it out with --exclude {file.clip}")
     if labels.origin.size != video.size:
         sizes = (" × ".join(map(str, size)) for size in (labels.origin.size, video.size))
         raise AtbError(f"{file.path}: is for frames of {next(sizes)}, but {video.name} has {next(sizes)}")

@@ -8,6 +8,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from atb_keras.anatomy import LL, RINGS, UL
 from atb_keras.geometry.view import VIEW_SIZE
 from atb_keras.networks.losses import RegionalBCELoss, RegionalDiceLoss, RegionalLoss, pack_targets
 from atb_keras.segmenting.contract import HEAT_STRIDE
@@ -18,7 +19,8 @@ Tensor = Any
 
 HEAT_WEIGHT = 0.06
 HEAT_SIGMA_PX = 1.2
-GAP_WEIGHT = 25.0
+# These add to a weight of 15 that every pixel has in the `compact` network's global cross-entropy.
+GAP_WEIGHT, TONGUE_WEIGHT, LIP_WEIGHT = 12.5, 12.5, 22.0
 EMPTY_LOGIT = -30.0
 
 
@@ -45,10 +47,11 @@ class Trainee(keras.Model):
         if len(logits.shape) == 5:
             # A chunk can hold frames without labels. Their masks are empty, so their predictions are made so too.
             logits = ops.where(batch["labelled"][..., None, None, None] > 0, logits, EMPTY_LOGIT)
-        self.add_loss(self._mask_term(masks, landmarks, logits))
         if "heat" in outputs:
+            logits = _rival_logits(logits)
             self.add_loss(HEAT_WEIGHT * _heat_loss(outputs["heat"], landmarks, batch["head"]))
-            self.add_loss(GAP_WEIGHT * _gap_loss(masks, logits, _narrowness(masks)))
+            self.add_loss(_weighted_entropy(masks, logits, *_emphasis(masks, ops.stop_gradient(outputs["heat"]))))
+        self.add_loss(self._mask_term(masks, landmarks, logits))
         return outputs
 
 
@@ -71,18 +74,37 @@ def _heat_loss(heat: Tensor, landmarks: Tensor, head: Tensor) -> Tensor:
     return -ops.mean(ops.sum(targets * (heat - ops.logsumexp(heat, axis=(1, 2), keepdims=True)), axis=(1, 2)))
 
 
-def _narrowness(masks: Tensor) -> Tensor:
-    """Return (batch, cells, cells, 1): near 1 where two of the masks come within a cell of each other."""
-    cells = ops.average_pool(masks, masks.shape[1] // VIEW_SIZE * HEAT_STRIDE)
-    near = ops.max_pool(cells, 3, strides=1, padding="same")
-    return ops.minimum(near[..., :1] * near[..., 1:2] + (near[..., :1] + near[..., 1:2]) * near[..., 2:], 1)
+@fused
+def _rival_logits(logits: Tensor) -> Tensor:
+    """Take the logits as a softmax in which air has 0, and return each mask's own log odds.
+
+    Where the lips press together, a pixel is surely tissue though it may be either lip's. Three separate sigmoids
+    would call it air, and leave a gap in every closure.
+    """
+    odds = ops.exp(ops.minimum(logits, 20))
+    return logits - ops.log(1 + ops.matmul(odds, 1 - np.eye(len(RINGS), dtype=np.float32)))
+
+
+def _emphasis(masks: Tensor, heat: Tensor) -> tuple[Tensor, Tensor]:
+    """Return more weight for all pixels, and for tissue alone, each as (batch, cells, cells, 1).
+
+    The first is where two masks come within a cell of each other. The second is at the tongue's constrictions and
+    at the lips, since uncertainty rounds off their tips and so widens those gaps.
+    """
+    cells = ops.average_pool(masks, masks.shape[1] // heat.shape[1])
+    c1, c2, c3 = ops.split(ops.max_pool(cells, 3, strides=1, padding="same"), len(RINGS), axis=-1)
+    by_tongue = ops.minimum(c2 * (c1 + c3), 1)
+    # The network's own heat maps find the lips, in clips without landmarks too.
+    lips = heat[..., UL : LL + 1]
+    lips = ops.max(ops.exp(lips - ops.max(lips, axis=(1, 2), keepdims=True)), axis=-1, keepdims=True)
+    lips = ops.max_pool(lips, 3, strides=1, padding="same")
+    return GAP_WEIGHT * ops.minimum(by_tongue + c1 * c3, 1), TONGUE_WEIGHT * by_tongue + LIP_WEIGHT * lips
 
 
 @fused
-def _gap_loss(masks: Tensor, logits: Tensor, narrowness: Tensor) -> Tensor:
-    """More cross-entropy at constrictions, most on tissue: uncertainty rounds off lips and tips, and so widens gaps."""
-    cells = narrowness.shape[1]
+def _weighted_entropy(masks: Tensor, logits: Tensor, on_all: Tensor, on_tissue: Tensor) -> Tensor:
+    cells = on_all.shape[1]
     block = masks.shape[1] // cells
-    entropy = (1 + masks) / 2 * ops.binary_crossentropy(masks, logits, from_logits=True)
-    by_cell = ops.reshape(entropy, (-1, cells, block, cells, block * masks.shape[-1]))
-    return ops.mean(by_cell * narrowness[:, :, None])
+    masks, logits = (ops.reshape(x, (-1, cells, block, cells, block * len(RINGS))) for x in (masks, logits))
+    weights = on_all[:, :, None] + on_tissue[:, :, None] * masks
+    return ops.mean(weights * ops.binary_crossentropy(masks, logits, from_logits=True))

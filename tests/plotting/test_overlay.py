@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from atb_keras import Tracks, load_tracks
+from atb_keras.geometry.curves import Curves
 from atb_keras.geometry.view import plain_view
 from atb_keras.io.audio import Sound, read_sound
 from atb_keras.io.hdf5 import save_result
@@ -119,3 +120,12 @@ def test_the_recording_is_never_overwritten(run, tmp_path):
 def test_wrong_calls_name_the_mend(run, true_result, tmp_path, name, frames, status, message):
     assert message in run("overlay", true_result, "-o", tmp_path / name, "--frames", frames, status=status)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_result_without_rings_shows_its_boundaries(true_result, tmp_path, run):
+    tracks = load_tracks(true_result)
+    no_rings = {name: Curves.empty(len(tracks)) for name in ("C1", "C2", "C3")}
+    save_result(replace(tracks, contours=tracks.contours | no_rings), tmp_path / "grid.atb.h5")
+    run("overlay", tmp_path / "grid.atb.h5", "-o", tmp_path / "grid.png")
+    assert len(painted(tmp_path / "grid.png", ORANGE)) > 200
+    assert len(painted(tmp_path / "grid.png", GREEN)) == 0
