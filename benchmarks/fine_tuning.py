@@ -1,6 +1,6 @@
 """What fine-tuning on 15 frames gains, and what it costs other speakers.
 
-    python benchmarks/fine_tuning.py DATA MODEL [F2] [M3] [abnormal]
+    python benchmarks/fine_tuning.py DATA MODEL [CASE ...]
 
 MODEL must have been trained without F2 and M3. Their public labels stand in for a person's corrections. Clips that
 have only masks are cut into arcs by model-labelled landmarks. Test sentences are not used.
@@ -23,7 +23,14 @@ from atb_keras.phantom import synthesize
 from atb_keras.segmenting.marking import with_landmarks
 from atb_keras.tracks import Status
 
-CORRECTED = {"F2": ("F2_002", "F2_015", "F2_360"), "M3": ("M3_394", "M3_406", "M3_342")}
+# The corrected clips of each case. The speaker's other clips are from the set of masks. Whoever drew the set of contours
+# put the edges elsewhere, so the last two cases also change annotator.
+CORRECTED = {
+    "F2": ("F2_342", "F2_392", "F2_398"),
+    "M3": ("M3_342", "M3_392", "M3_398"),
+    "F2-contours": ("F2_002", "F2_015", "F2_360"),
+    "M3-contours": ("M3_394", "M3_406", "M3_342"),
+}
 OTHER_SENTENCES = ("391", "393", "397", "413")
 OTHER_SPEAKERS = ("F1_360", "M1_398", "M5_007", "F3_406", "F4_406", "F5_406", "M2_406", "M4_406")
 DISTS = ["dist_C1", "dist_C2", "dist_C3"]
@@ -74,7 +81,7 @@ def main(data: str, model: str, *cases: str) -> None:
                     "abnormal tongue, C2", model, [synthesize(abnormal_tongue=True)], others, Path(scratch), ["dist_C2"]
                 )
             else:
-                own = {"the speaker's other clips": clips([f"{case}_{sentence}" for sentence in OTHER_SENTENCES])}
+                own = {"the speaker's other clips": clips([f"{case[:2]}_{sentence}" for sentence in OTHER_SENTENCES])}
                 study(case, model, clips(CORRECTED[case]), own | others, Path(scratch))
 
 

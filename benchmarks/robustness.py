@@ -1,13 +1,15 @@
 """Accuracy on changed copies of the labelled clips, and how well confidence finds the gross errors.
 
-    python benchmarks/robustness.py DATA [--model MODEL] [--clips NAME ...] [--fit]
+    python benchmarks/robustness.py DATA [--model MODEL] [--clips GLOB ...] [--plain] [--fit]
 
-The clips are the test sentences unless named. --fit prints the weights of `segmenting/confidence.py` fitted to the
-named clips, which must not be test sentences.
+The clips are the test sentences unless named. Those with only masks are cut into arcs by model-labelled landmarks.
+--plain leaves out the changed copies. --fit prints the weights of `segmenting/confidence.py` fitted to the named clips,
+which must not be test sentences.
 """
 
 import argparse
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from unittest import mock
 
@@ -20,7 +22,8 @@ import atb_keras
 from atb_keras.evaluation.metrics import score_frames
 from atb_keras.evaluation.splits import TEST_CLIPS
 from atb_keras.geometry.view import invert, transform
-from atb_keras.io.labels import load_labels
+from atb_keras.io.labels import find_labels, load_labels
+from atb_keras.segmenting.marking import with_landmarks
 from atb_keras.segmenting import contouring
 from atb_keras.segmenting.model import load_model
 
@@ -30,12 +33,12 @@ ALL_DTWS = [name.replace("dist", "dtw") for name in ALL_DISTS]
 GROSS_PX = 2
 
 
-def scored(data: Path, model, clips, kinds) -> pd.DataFrame:
+def scored(files, model, kinds) -> pd.DataFrame:
     """Return a row for each labelled frame of each clip in each kind of copy, with what its confidence rests on."""
     tables = []
-    for number, clip in enumerate(clips):
-        labels = load_labels(data / f"spire-contours/{clip}.mat")
-        frames = atb_keras.open_video(data / f"spire-contours/{clip}.avi").frames()
+    for number, file in enumerate(files):
+        clip, video = file.clip, atb_keras.open_video(file.video)
+        labels, frames = with_landmarks(load_labels(file.path), video), video.frames()
         for kind in kinds:
             changed, affine = kind(frames, np.random.default_rng(number))
             try:
@@ -88,10 +91,13 @@ def main() -> None:
     parser.add_argument("--model", default="bundled")
     parser.add_argument("--clips", nargs="+", default=TEST_CLIPS)
     parser.add_argument("--fit", action="store_true")
+    parser.add_argument("--plain", action="store_true")
     options = parser.parse_args()
-    if options.fit and set(options.clips) & set(TEST_CLIPS):
+    files = find_labels([options.data / "spire-contours", options.data / "spire-masks"])
+    files = [file for file in files if any(fnmatchcase(file.clip, glob) for glob in options.clips)]
+    if options.fit and any(file.clip in TEST_CLIPS for file in files):
         parser.error("--fit needs --clips that are not test sentences")
-    table = scored(options.data, load_model(options.model), options.clips, MILD + SEVERE)
+    table = scored(files, load_model(options.model), MILD[:1] if options.plain else MILD + SEVERE)
 
     by_clip = table.pivot_table("dist", "clip", "kind", sort=False)
     by_kind = table.groupby("kind", sort=False).agg(
@@ -105,7 +111,6 @@ def main() -> None:
         for name, columns in (("dist", ALL_DISTS), ("DTW", ALL_DTWS)):
             print(f"  any arc's {name} over {GROSS_PX} px: {caught(rows, columns)}")
     if options.fit:
-        table.to_pickle("/work/scratch/fit.pkl")
         print("WEIGHTS =", fitted(table[~table["missing"]]).round(2).tolist())
 
 

@@ -109,9 +109,8 @@ def run(data: Path, scratch: Path, papers: bool, long: bool) -> None:
             sum(len(read_column(path, "times")) for path in out.rglob("*.atb.h5")),
             statistics.median(times),
         )
-        print(
-            f"{title:28} {count:7,} frames {seconds:6.2f} s {count / seconds:6.0f} frames/s {count / seconds / baseline:5.1f}×"
-        )
+        rate = count / seconds
+        print(f"{title:28} {count:7,} frames {seconds:6.2f} s {rate:6.0f} frames/s {rate / baseline:5.1f}×", flush=True)
     for minutes in (3, 30) if long else ():
         path = encode(frames[:2998], scratch / f"{minutes}.mp4", fps, 5 * minutes // 3)
         seconds, megabytes = timed(ATB, "segment", path, "-o", out, watch_memory=True)

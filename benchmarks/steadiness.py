@@ -37,9 +37,8 @@ def main(data: str, model: str = "bundled") -> None:
     moves = (np.column_stack([np.eye(2), shift]) for shift in shifts)
     drifting = np.stack([cv2.warpAffine(frame, move, video.size) for frame, move in zip(frames, moves, strict=True)])
     misses = np.abs(palate_heights(atb_keras.segment(drifting, model, fps=video.fps), columns, shifts) - heights)
-    print(
-        f"with a drift of {np.hypot(*DRIFT_PX) * MM_PER_PIXEL:.0f} mm, the palate is off by {misses.mean() * MM_PER_PIXEL:.2f} mm"
-    )
+    drift_mm, miss_mm = np.hypot(*DRIFT_PX) * MM_PER_PIXEL, misses.mean() * MM_PER_PIXEL
+    print(f"with a drift of {drift_mm:.0f} mm, the palate is off by {miss_mm:.2f} mm")
 
 
 if __name__ == "__main__":

@@ -9,8 +9,9 @@ from atb_keras.geometry.curves import Curves
 # Rings are judged from this far above the lips and velum down, in pixels of the view: higher up is no airway.
 ABOVE_TRACT = 8
 WIDEST = 3.0
-# From `python benchmarks/robustness.py --fit`: one weight for each column of `evidence`.
-WEIGHTS = np.array([0.57, 0.52, 0.08, 0.0, 6.55, 1.88, 0.0, 0.0, 0.0, 0.0, 0.32, 0.38, 0.3, 1.39, 0.54, 0.78, 0.0])
+# One for each column of `evidence`, from `fitted` in benchmarks/robustness.py, on clean and degraded copies of the
+# validation clips under the bundled model, and of F2's and M3's clips too under a model trained without them.
+WEIGHTS = np.array([2.38, 1.42, 2.04, 0, 3.83, 0, 0, 0.05, 0.48, 0, 0.38, 0.51, 0.31, 1.04, 0.26, 0.42, 1.36])
 
 
 def evidence(

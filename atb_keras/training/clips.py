@@ -71,7 +71,9 @@ def gather(
         marked = sum(np.isfinite(clip.labels.landmarks[clip.labels.vouched]).any(axis=(1, 2)).sum() for clip in clips)
         speakers = len({clip.speaker for clip in clips})
         if clips:
-            report(f"  {role}: {len(clips)} clips, {speakers} speakers, {frames:,} frames, {marked:,} with landmarks")
+            report(
+                f"  {role}: {len(clips)} clip(s), {speakers} speaker(s), {frames:,} frames, {marked:,} with landmarks"
+            )
     left_out = {
         "results that nobody reviewed": len(listed) - len(found),
         "excluded clips": len(found) - len(files),

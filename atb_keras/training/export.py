@@ -84,7 +84,8 @@ def write_saved_model(network: keras.Model, path: Path) -> float:
         archive.add_endpoint("serve", lambda frames: network(frames), signature)
         archive.write_out(partial, verbose=False)
         frames = _check_frames(network)[None] if len(network.input_shape) == 5 else _check_frames(network)
-        difference = _compare(tf.saved_model.load(partial).serve(frames), network(frames), path)
+        loaded = tf.saved_model.load(partial)  # its variables live only as long as this name
+        difference = _compare(loaded.serve(frames), network(frames), path)
         shutil.copytree(partial, path, dirs_exist_ok=True)
     return difference
 

@@ -15,11 +15,12 @@ from atb_keras.training.export import export
 SETTINGS = {
     "compact": {"width": 0.5, "epochs": 2, "steps": 120, "batch": 4, "learning_rate": 5e-3},
     "segnet": {"width": 0.0625, "epochs": 2, "steps": 70, "batch": 2, "learning_rate": 1e-2, "loss": "c12bce"},
-    "cnn3d": {"width": 0.0625, "epochs": 2, "steps": 30, "learning_rate": 2e-2},
+    "cnn3d": {"width": 0.0625, "epochs": 2, "steps": 70, "learning_rate": 1e-2},
 }
 PLAIN_TENSORFLOW = """
 import sys, numpy as np, tensorflow as tf
-outputs = tf.saved_model.load(sys.argv[1]).signatures["serving_default"](frames=np.load(sys.argv[2]))
+model = tf.saved_model.load(sys.argv[1])
+outputs = model.signatures["serving_default"](frames=np.load(sys.argv[2]))
 assert "atb_keras" not in sys.modules
 np.save(sys.argv[2], outputs["masks"])
 """
