@@ -17,6 +17,7 @@ LEAST_PIECE_AREA = 1.5
 LONGEST_BRIDGE = 4.0
 # Only in C2 is a hole air that belongs to the boundary: the dip behind the lip, or the one before the epiglottis.
 OPENS_HOLES = (False, True, False)
+ALONG_LINK = np.linspace(0, 1, 9)[:, None, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,28 +68,42 @@ def _largest_borders(masks: Array, logits: Array, scale: int, open_holes: bool) 
         border = found[0][1] if found else np.empty((0, 2), np.int32)
         if len(found) > 1:
             top = np.array([0, frame * height], np.int32)
-            for area, piece in found[1:]:
-                _link(masks[frame], logits[frame], border - top, piece - top, area >= 0, LONGEST_BRIDGE * scale)
-            joined = cv2.findContours(masks[frame], cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
-            border = max(joined, key=cv2.contourArea)[:, 0] + top
+            main, reach = border - top, LONGEST_BRIDGE * scale
+            links = [
+                _link(masks[frame], logits[frame], main, piece - top, area >= 0, reach) for area, piece in found[1:]
+            ]
+            if any(links):
+                joined = cv2.findContours(masks[frame], cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+                border = max(joined, key=cv2.contourArea)[:, 0] + top
         borders.append(border)
     return borders
 
 
-def _link(mask: Array, logits: Array, main: Array, piece: Array, island: bool, longest: float) -> None:
-    """Join an island to the main piece, or open a hole, along the short line that the logits resist least."""
-    piece = piece[:: len(piece) // 32 + 1]
-    lengths = np.hypot(main[:, 0, None] - piece[:, 0], main[:, 1, None] - piece[:, 1])
-    starts, ends = np.nonzero(lengths <= min(lengths.min() + longest / 2, longest if island else 2 * longest))
+def _link(mask: Array, logits: Array, main: Array, piece: Array, island: bool, reach: float) -> bool:
+    """Join an island to the main piece, or open a hole, along the short line that the logits resist least.
+
+    Return whether the piece was near enough.
+    """
+    left, top, width, height = cv2.boundingRect(piece)
+    longest = reach if island else 2 * reach
+    # A dip opens upwards into the airway, though the chin may be nearer.
+    bottom = top + (height + longest if island else height / 2)
+    x, y = main.T
+    main = main[(x >= left - longest) & (x <= left + width + longest) & (y >= top - longest) & (y <= bottom)]
+    if not len(main):
+        return False
+    piece = piece[:: len(piece) // 16 + 1]
+    lengths = np.sqrt(np.square(main[:, 0, None] - piece[:, 0]) + np.square(main[:, 1, None] - piece[:, 1]))
+    starts, ends = np.nonzero(lengths <= min(lengths.min() + reach / 2, longest))
     if not len(starts):
-        return
-    along = np.linspace(0, 1, 9)[:, None, None]
-    x, y = np.rint(main[starts] + along * (piece[ends] - main[starts])).astype(int).T
+        return False
+    x, y = np.rint(main[starts] + ALONG_LINK * (piece[ends] - main[starts])).astype(int).T
     sign = 1 if island else -1
     best = ((np.maximum(-sign * logits[y, x], 0).mean(axis=1) + 0.1) * lengths[starts, ends]).argmin()
     line = cv2.line(np.zeros_like(mask), main[starts[best]].tolist(), piece[ends[best]].tolist(), 1, 1, cv2.LINE_4) > 0
     logits[line & (mask != island)] = sign
     mask[line] = island
+    return True
 
 
 def _onto_zero(borders: list[Array], logits: Array, channel: int, scale: int) -> Traced:

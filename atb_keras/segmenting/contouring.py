@@ -22,7 +22,8 @@ from atb_keras.segmenting.windows import Window
 from atb_keras.tracks import Origin, Status, Tracks, near_edge
 from atb_keras.video import Video
 
-BATCH_FRAMES = 32
+# A batch's logits should stay in the processor's cache while they are traced.
+BATCH_FRAMES = 16
 # A ring of fewer points, which are about a pixel of the view apart, is a fragment and no articulator.
 FEWEST_POINTS = 20
 LEAST_SHARPNESS = 0.25

@@ -47,6 +47,12 @@ def test_a_sealed_dip_in_the_tongue_is_opened_and_a_hole_in_the_nose_is_filled()
     assert not fill(rings(c2=holed)[1], (64, 64))[20, 32]
 
 
+def test_a_dip_is_opened_upwards_though_the_chin_is_nearer():
+    slit = np.maximum(np.abs(X - 32) - 2, np.abs(Y - 34) - 14)
+    mask = fill(rings(c2=np.minimum(disc(32, 32, 20), slit))[1], (64, 64))
+    assert mask[50, 25:40].all() and not mask[15, 28:37].all()
+
+
 @given(st.integers(0, 2**32 - 1))
 def test_overlapping_masks_give_rings_that_do_not_overlap(seed):
     noise = cv2.GaussianBlur(np.random.default_rng(seed).normal(size=(64, 64)), (0, 0), 3)
