@@ -3,6 +3,7 @@
 python benchmarks/pipeline.py DATA
 """
 
+import statistics
 import sys
 import tempfile
 import time
@@ -18,13 +19,16 @@ from atb_keras.training.recipe import Recipe
 
 # The narrower a network, the harder its pipeline must work.
 RUNS = {"compact": (1.0, 40), "segnet": (0.125, 40), "cnn3d": (0.0625, 8)}
+# The two feeds take turns, so that a change in the machine's speed touches both.
+ROUNDS = 7
 
 
-def epoch_seconds(trainee: keras.Model, dataset: object, steps: int) -> float:
+def step_seconds(trainee: keras.Model, dataset: object, steps: int) -> float:
+    """Return the mean time from one step's end to the next, once the first few have filled the pipeline."""
     ends = []
-    clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
-    trainee.fit(dataset, epochs=3, steps_per_epoch=steps, shuffle=False, verbose=0, callbacks=[clock])
-    return (ends[-1] - ends[0]) / 2
+    clock = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: ends.append(time.perf_counter()))
+    trainee.fit(dataset, steps_per_epoch=steps + 5, shuffle=False, verbose=0, callbacks=[clock])
+    return (ends[-1] - ends[4]) / steps
 
 
 def main(data: str) -> None:
@@ -34,8 +38,9 @@ def main(data: str) -> None:
             recipe = Recipe(name, width).completed()
             dataset = prepare(clips, NETWORKS[name], Path(scratch, "examples")).shuffled(recipe.batch, seed=0)
             trainee = assemble(recipe, 1000)
-            cached = epoch_seconds(trainee, dataset.take(1).cache().repeat(), steps)
-            print(f"{name} at width {width}: {cached / epoch_seconds(trainee, dataset, steps):.0%}")
+            feeds = dataset.take(1).cache().repeat(), dataset
+            rounds = [[step_seconds(trainee, feed, steps) for feed in feeds] for _ in range(ROUNDS)]
+            print(f"{name} at width {width}: {statistics.median(cached / fed for cached, fed in rounds):.0%}")
 
 
 if __name__ == "__main__":
