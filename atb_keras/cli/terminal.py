@@ -1,10 +1,13 @@
 """What commands print on standard error."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import click
+
+LOG_EVERY_S = 5
 
 
 def say(message: str) -> None:
@@ -23,12 +26,13 @@ def progress(description: str) -> Iterator[Callable[[float], None]]:
             task = bar.add_task(description, total=1)
             yield lambda share: bar.update(task, completed=share)
         return
-    shown = 0
+    say(f"{description} ...")
+    last = time.monotonic()
 
     def log(share: float) -> None:
-        nonlocal shown
-        if shown < int(share * 10) < 10:
-            shown = int(share * 10)
-            say(f"{description}: {shown * 10}%")
+        nonlocal last
+        if time.monotonic() - last > LOG_EVERY_S:
+            last = time.monotonic()
+            say(f"{description}: {share:.0%}")
 
     yield log

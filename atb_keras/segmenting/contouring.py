@@ -27,6 +27,8 @@ BATCH_FRAMES = 16
 # A ring of fewer points, which are about a pixel of the view apart, is a fragment and no articulator.
 FEWEST_POINTS = 20
 LEAST_SHARPNESS = 0.25
+# C3 closes along the top of the view, or just under the rows of noise that some scanners leave there.
+C3_TOP_PX = 6.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +86,8 @@ class Contourer:
             found = found.transformed(scaling(1 / scale, 1 / scale))
             closing = near_edge(found.points, (VIEW_SIZE, VIEW_SIZE))
             closing |= near_edge(found.transformed(invert(view)).points, self.video.size)
+            if name == "C3":
+                closing |= found.points[:, 1] < C3_TOP_PX
             rings[name] = replace(found, closing=closing)
             widths[name] = np.concatenate([batch[0][channel].widths for batch in batches]) / scale
         shown = ~framed.blank[window.own] & (sharpness.mean(axis=1) > LEAST_SHARPNESS)

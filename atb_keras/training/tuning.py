@@ -17,7 +17,7 @@ from atb_keras.training.clips import Clip
 # The settings that fine-tuning starts from, in place of the network's own.
 SETTINGS = {"epochs": 2, "steps": 100, "patience": 0, "learning_rate": 2e-4, "synthetic": 100}
 # The share of each weight's change that is kept. The rest goes back to the old model, which knows other speakers.
-KEPT_CHANGE = 0.5
+KEPT_CHANGE = 0.45
 # The share of the samples that are synthetic heads, which keep the network from forgetting other anatomy.
 SYNTHETIC_SHARE = 0.5
 HOLD_EVERY = 5
