@@ -23,8 +23,8 @@ from atb_keras.phantom import synthesize
 from atb_keras.segmenting.marking import with_landmarks
 from atb_keras.tracks import Status
 
-# The corrected clips of each case. The speaker's other clips are from the set of masks. Whoever drew the set of contours
-# put the edges elsewhere, so the last two cases also change annotator.
+# The corrected clips of each case. The speaker's other clips are from the set of masks. The set of contours
+# puts the edges elsewhere, so the last two cases also change the habits of drawing.
 CORRECTED = {
     "F2": ("F2_342", "F2_392", "F2_398"),
     "M3": ("M3_342", "M3_392", "M3_398"),

@@ -23,8 +23,8 @@ from atb_keras.evaluation.metrics import score_frames
 from atb_keras.evaluation.splits import TEST_CLIPS
 from atb_keras.geometry.view import invert, transform
 from atb_keras.io.labels import find_labels, load_labels
-from atb_keras.segmenting.marking import with_landmarks
 from atb_keras.segmenting import contouring
+from atb_keras.segmenting.marking import with_landmarks
 from atb_keras.segmenting.model import load_model
 
 RING_DISTS = ["dist_C1", "dist_C2", "dist_C3"]
