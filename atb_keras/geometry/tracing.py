@@ -48,7 +48,7 @@ def trace(logits: Array, inside: Array, scale: int) -> list[Traced]:
     for channel, plane in enumerate(planes):
         plane.ravel()[shared[winners != channel]] = 0
         borders = _largest_borders(plane, logits[..., channel], scale, OPENS_HOLES[channel])
-        traced.append(_onto_zero(borders, logits, channel, scale))
+        traced.append(_onto_zero(borders, plane, logits, channel, scale))
     return traced
 
 
@@ -106,27 +106,37 @@ def _link(mask: Array, logits: Array, main: Array, piece: Array, island: bool, r
     return True
 
 
-def _onto_zero(borders: list[Array], logits: Array, channel: int, scale: int) -> Traced:
-    _, height, width, _ = logits.shape
-    counts = np.array([len(border) for border in borders])
-    whole = Curves(np.concatenate(borders), offsets_of(counts), np.zeros(counts.sum(), bool))
-    here, ahead = (whole.arcs(np.full(len(counts), start), counts // scale, step=-scale) for start in (0, 1))
+def _onto_zero(borders: list[Array], masks: Array, logits: Array, channel: int, scale: int) -> Traced:
+    _, height, width = masks.shape
+    offsets = offsets_of(np.array([len(border) for border in borders]))
+    here = np.concatenate([border[::-1] for border in borders])  # clockwise, so each step leads to the point before
+    ahead, filled = np.roll(here, 1, axis=0), offsets[1:] > offsets[:-1]
+    ahead[offsets[:-1][filled]] = here[offsets[1:][filled] - 1]
 
     # Border following guarantees a pixel outside the mask on the right of each step. It is a direct neighbour of
     # the step's start if the step is diagonal, and of its end if not.
-    across, down = (ahead.points - here.points).T
+    across, down = (ahead - here).T
     diagonal = (across * down) != 0
     out_x, out_y = (diagonal * across - down) >> diagonal, (across + diagonal * down) >> diagonal
-    x, y = ahead.points[:, 0] - diagonal * across, ahead.points[:, 1] - diagonal * down
-    inner = y * width + x
+    x, y = ahead[:, 0] - diagonal * across, ahead[:, 1] - diagonal * down
+    inner, outward = y * width + x, out_y * width + out_x
 
-    high, low = (_margin(logits, index, channel) for index in (inner, inner + out_y * width + out_x))
+    # One point a pixel of the view is enough, except along a slit or a spike, whose two sides would then cross.
+    thin = masks.take(inner + 2 * outward, mode="clip") >= masks.take(inner - outward, mode="clip")
+    wanted = thin.copy()
+    wanted[::scale] = True
+    wanted[1:] |= thin[:-1]
+    wanted[:-1] |= thin[1:]
+    kept = np.flatnonzero(wanted)
+    inner, outward, x, y, out_x, out_y = (values.take(kept) for values in (inner, outward, x, y, out_x, out_y))
+
+    high, low = _margin(logits, inner, channel), _margin(logits, inner + outward, channel)
     # A neighbour with a positive logit lies off the image, whose edge is halfway there.
     high = np.maximum(high, 1e-3)
     drop = high - np.where(low <= 0, low, -high)
     share = high / drop
-    points = np.column_stack([x + share * out_x, y % height + share * out_y])
-    return Traced(Curves(points.astype(np.float32), here.offsets, here.closing), 1 / drop)
+    points = np.column_stack([x + share * out_x, y % height + share * out_y]).astype(np.float32)
+    return Traced(Curves(points, np.searchsorted(kept, offsets), np.zeros(len(kept), bool)), 1 / drop)
 
 
 def _margin(logits: Array, pixels: Array, channel: int) -> Array:

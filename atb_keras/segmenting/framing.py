@@ -87,7 +87,7 @@ def unlike_the_rest(pixels: Array) -> Array:
         return np.ones(len(pixels), bool)
     # Capping each frame keeps a few very bright pixels from deciding its correlation.
     rank = pixels.shape[1] * 9 // 10
-    shapes = np.minimum(pixels, np.partition(pixels, rank, axis=1)[:, rank, None])
+    shapes = np.minimum(pixels, np.partition(pixels, rank, axis=1)[:, rank, None], dtype=float)
     flat = np.ptp(shapes, axis=1) <= 1e-4 * np.abs(shapes).max(axis=1)
     shapes = shapes - shapes.mean(axis=1, keepdims=True)
     shapes /= np.where(flat, np.inf, np.linalg.norm(shapes, axis=1))[:, None]

@@ -16,8 +16,8 @@ from atb_keras.video import Video
 WINDOW_S = 8.0
 WINDOW_FRAMES = (64, 1024)
 WINDOW_PIXELS = 8_000_000
-# Frames are shrunk to at most this side as they are read. A head a third as wide still fills the standard view.
-LARGEST_SIDE = 256
+# Large frames are shrunk by a whole factor to about this side as they are read. A small head still fills the view.
+SHRUNK_SIDE = 300
 # Windows start at multiples of this, which keeps a network that pools over time in step from one to the next.
 ALIGNMENT = 8
 
@@ -40,7 +40,7 @@ class Window:
 
 def windows(video: Video, margin: int) -> Iterator[Window]:
     """Read `video` once, and yield windows of about equal length with up to `margin` more frames at each end."""
-    factor = ceil(max(video.size) / LARGEST_SIDE)
+    factor = max(round(max(video.size) / SHRUNK_SIDE), 1)
     size = (max(video.size[0] // factor, 1), max(video.size[1] // factor, 1))
     shrinking = scaling(size[0] / video.size[0], size[1] / video.size[1])
     longest = np.clip(min(WINDOW_S * (video.fps or 25), WINDOW_PIXELS / (size[0] * size[1])), *WINDOW_FRAMES)

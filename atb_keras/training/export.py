@@ -1,8 +1,10 @@
 """A Keras network as ONNX or as a SavedModel. Every export is compared with the network as it is written."""
 
+import io
 import logging
 import shutil
 import tempfile
+from contextlib import redirect_stdout
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,8 @@ from atb_keras.training.loop import precision
 # The largest difference from the Keras network that an export may show, as a share of the largest logit.
 TOLERANCE = 1e-3
 CHECK_FRAMES = 8
+# Rounding noise makes still contours flicker, so the 8 bits are spent on the logits near an edge, and not on outliers.
+LOGIT_RANGE = (-10, 15)
 
 
 def export(model: str | PathLike[str], path: str | PathLike[str], kind: str = "saved-model") -> float:
@@ -93,17 +97,20 @@ def write_saved_model(network: keras.Model, path: Path) -> float:
 def write_int8(source: Path, path: Path, frames: Array) -> float:
     """Write an 8-bit copy of an ONNX file, calibrated on `frames`. Return the share of mask pixels that it flips."""
     import_runtime()
+    import onnx
     from onnxruntime import quantization
 
     class Calibration(quantization.CalibrationDataReader):
-        batches = iter(np.array_split(frames, max(len(frames) // CHECK_FRAMES, 1)))
+        batches = iter(np.split(frames, len(frames) // CHECK_FRAMES))
 
         def get_next(self) -> dict[str, Array] | None:
             return next(({"frames": batch} for batch in self.batches), None)
 
+    (head,) = (node for node in onnx.load(source).graph.node if node.op_type == "Conv" and "mask_head" in node.name)
+    low, high = np.array(LOGIT_RANGE, np.float32)
     logging.disable(logging.WARNING)  # the quantiser advises a preprocessing step that changes nothing here
     try:
-        with atomic_path(path) as partial:
+        with atomic_path(path) as partial, redirect_stdout(io.StringIO()):
             quantization.quantize_static(
                 source,
                 partial,
@@ -111,6 +118,11 @@ def write_int8(source: Path, path: Path, frames: Array) -> float:
                 activation_type=quantization.QuantType.QUInt8,
                 per_channel=True,
                 reduce_range=True,  # 7-bit weights cannot saturate on CPUs without VNNI
+                calibrate_method=quantization.CalibrationMethod.Percentile,
+                extra_options={
+                    "CalibPercentile": 99.99,
+                    "TensorQuantOverrides": {head.output[0]: [{"rmin": low, "rmax": high}]},
+                },
             )
     finally:
         logging.disable(logging.NOTSET)

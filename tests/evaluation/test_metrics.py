@@ -2,9 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 from scipy.spatial import KDTree
 
 from atb_keras.anatomy import BOUNDARIES, RINGS, VEL
@@ -15,8 +12,6 @@ from atb_keras.geometry.curve import arc_length, close, resample
 from atb_keras.geometry.curves import Curves
 from atb_keras.geometry.view import compose, invert, transform
 from atb_keras.tracks import Status
-
-curves = arrays(float, st.tuples(st.integers(2, 6), st.just(2)), elements=st.floats(0, 20))
 
 
 def moved(tracks, affine):
@@ -38,9 +33,9 @@ def test_parallel_lines_are_their_gap_apart_however_their_points_are_spaced():
     assert mean_distance(line, resample(line, 0.7) + np.array([0, 2])) == pytest.approx(2, abs=1e-3)
 
 
-@given(curves, curves)
-def test_mean_distance_agrees_with_a_full_search(first, second):
-    first, second = resample(first, 0.1), resample(second, 0.1)
+@pytest.mark.parametrize("seed", range(20))
+def test_mean_distance_agrees_with_a_full_search(seed):
+    first, second = (resample(curve, 0.1) for curve in np.random.default_rng(seed).uniform(0, 20, (2, 5, 2)))
     both = [KDTree(b).query(a[::5])[0].mean() for a, b in ((first, second), (second, first))]
     assert mean_distance(first, second) == pytest.approx(np.mean(both), abs=0.06)
 

@@ -184,7 +184,8 @@ def test_a_few_traced_slices_score_a_result(tmp_path, truth, moved, cli):
     rois = [roi for roi in roifile.roiread(write(truth, tmp_path / "all", "imagej")) if roi.position in (2, 3)]
     (tmp_path / "traced").mkdir()
     roifile.roiwrite(tmp_path / "traced/clip.zip", rois)
-    scores = json.loads(cli("evaluate", tmp_path / "out", tmp_path / "traced", "--json").splitlines()[0])
+    printed = cli("evaluate", tmp_path / "out", tmp_path / "traced", "--json")
+    scores = json.loads(next(line for line in printed.splitlines() if line.startswith("{")))
     assert (scores["frames"], scores["missing"], scores["error_VEL"]) == (2, 0, pytest.approx(1, abs=1e-3))
 
 

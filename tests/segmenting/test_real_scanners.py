@@ -64,7 +64,7 @@ def test_contours_keep_their_anatomy_on_another_scanner(real_data):
     tracks = atb_keras.segment(video.frames(2400, 3000), fps=video.fps)
     assert tracks.traced.all()
     assert np.abs(tracks.landmark("VEL") - np.median(tracks.landmark("VEL"), axis=0)).max() < 8
-    for frame in range(0, len(tracks), 3):
+    for frame in range(len(tracks)):
         palate, tongue = tracks.contour("C1", frame), tracks.contour("C2", frame)
         assert crossings(palate) == crossings(tongue) == 0
         inside = tongue[points_in_poly(tongue, palate)]
