@@ -140,6 +140,6 @@ def _onto_zero(borders: list[Array], masks: Array, logits: Array, channel: int, 
 
 
 def _margin(logits: Array, pixels: Array, channel: int) -> Array:
-    """Return by how much a channel beats air and the other two. Rings traced on this cannot cross each other."""
+    """Return by how much a channel beats air and the other two. Its zero levels do not cross each other."""
     values = logits.reshape(-1, 3).take(pixels, axis=0)
     return values[:, channel] - np.maximum(np.maximum(values[:, channel - 1], values[:, channel - 2]), 0)

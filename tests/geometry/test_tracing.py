@@ -38,7 +38,8 @@ def test_frames_of_a_block_do_not_run_into_each_other():
 
 def test_a_velum_that_came_apart_is_rejoined_but_a_far_speck_is_not():
     ring = rings(np.maximum.reduce([disc(15, 15, 10), disc(32, 15, 4), disc(55, 55, 4)]))[0]
-    assert np.allclose(ring.max(axis=0), [36, 25], atol=0.1)
+    # Points 2 pixels apart on a circle of radius 4 can miss its far side by 0.13.
+    assert np.allclose(ring.max(axis=0), [36, 25], atol=0.15)
 
 
 def test_a_sealed_dip_in_the_tongue_is_opened_and_a_hole_in_the_nose_is_filled():

@@ -10,6 +10,7 @@ from skimage.measure import points_in_poly
 
 import atb_keras
 from atb_keras.evaluation.splits import TEST_CLIPS
+from atb_keras.geometry.curve import close, resample
 from atb_keras.segmenting.model import BUNDLED_FOLDER, load_model
 
 TARGETS = {
@@ -68,4 +69,5 @@ def test_contours_keep_their_anatomy_on_another_scanner(real_data):
         palate, tongue = tracks.contour("C1", frame), tracks.contour("C2", frame)
         assert crossings(palate) == crossings(tongue) == 0
         inside = tongue[points_in_poly(tongue, palate)]
-        assert all(np.hypot(*(palate - point).T).min() < 0.8 for point in inside)
+        edge = resample(close(palate), 0.05)
+        assert all(np.hypot(*(edge - point).T).min() < 1 / 3 for point in inside)
