@@ -9,6 +9,7 @@ import numpy as np
 
 from atb_keras import __version__
 from atb_keras.errors import AtbError
+from atb_keras.io.corrections import corrections_path
 from atb_keras.io.discovery import Recording
 from atb_keras.io.hdf5 import read_column, read_result
 from atb_keras.io.results import iter_tracks
@@ -89,8 +90,8 @@ def _finished(job: Job, digest: str) -> Origin | None:
 
 
 def _export(job: Job) -> None:
-    """Write the other formats from the result, with any corrections, unless they are newer than it."""
-    made = job.result.stat().st_mtime_ns
+    """Write the other formats from the result, with any corrections, unless they are newer than both."""
+    made = max(path.stat().st_mtime_ns for path in (job.result, corrections_path(job.result)) if path.exists())
     stale = [
         WRITERS[name]
         for name in dict.fromkeys(job.formats)

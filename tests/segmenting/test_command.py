@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import atb_keras
+from atb_keras.io.corrections import Corrections
 from atb_keras.plotting.sample import write_sample
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
@@ -118,6 +119,15 @@ def test_a_rerun_skips_only_what_was_finished_with_the_same_input_and_settings(c
         "b/one": 32,
         "two": 20,
     }
+
+
+def test_a_rerun_brings_the_csv_up_to_date_with_later_corrections(corpus, sample, tmp_path, atb):
+    command, result = ("segment", corpus / "two.npy", "-o", tmp_path, "--format", "csv"), tmp_path / "two.atb.h5"
+    atb(*command)
+    Corrections.of(result, atb_keras.load_tracks(result).origin).save(4, sample[1].take([4]))
+    atb(*command)
+    marks = pd.read_csv(tmp_path / "two.landmarks.csv").query("frame == 4")
+    assert np.allclose(marks[["x", "y"]], sample[1].landmarks[4], atol=1e-3)
 
 
 def test_doubtful_stretches_are_named_and_a_file_name_stays_text(sample, tmp_path, atb):
