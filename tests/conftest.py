@@ -4,7 +4,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import settings
+
+from atb_keras.cli.main import main
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -28,5 +31,17 @@ def atb():
         assert done.returncode == status, done.stderr
         assert "Traceback" not in done.stderr
         return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Run the command in this process, check its exit status, and return what it printed."""
+
+    def run(*arguments, status=0):
+        done = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert done.exit_code == status, done.output
+        return done.output
 
     return run

@@ -4,7 +4,7 @@ A long recording has tens of millions of rows, so they are put together from tab
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,6 @@ from atb_keras.geometry.curve import Array
 from atb_keras.geometry.curves import Curves, ramps
 from atb_keras.io.atomic import atomic_path
 from atb_keras.io.drawn import usable
-from atb_keras.io.writers import WRITERS
 from atb_keras.tracks import Tracks
 
 CONTOUR_COLUMNS = ("frame", "time", "contour", "point", "x", "y")
@@ -24,14 +23,9 @@ BLOCK_FRAMES = 64
 THOUSANDTHS = np.array([*(b".%03d" % number for number in range(1000)), b""])
 
 
-def csv_writer(stem: Path) -> AbstractContextManager[Callable[[Tracks], None]]:
-    """Yield a function that appends a block of frames to both files, which appear when the `with` block ends well."""
-    return tables_writer(*WRITERS["csv"].paths(stem))
-
-
 @contextmanager
 def tables_writer(contours_path: Path, landmarks_path: Path) -> Iterator[Callable[[Tracks], None]]:
-    """As `csv_writer`, given both paths."""
+    """Yield a function that appends a block of frames to the table of contours and the table of landmarks."""
     with (
         atomic_path(contours_path) as first,
         atomic_path(landmarks_path) as second,

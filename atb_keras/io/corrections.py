@@ -3,7 +3,6 @@
 Rows are only ever added. A frame's newest row is in force, so no decision is lost to a later one.
 """
 
-import hashlib
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -19,6 +18,7 @@ from atb_keras.anatomy import CONTOURS, LANDMARKS
 from atb_keras.errors import AtbError
 from atb_keras.geometry.curve import Array
 from atb_keras.geometry.curves import Curves
+from atb_keras.io.hashing import file_hash
 from atb_keras.io.hdf5 import SUFFIX
 from atb_keras.tracks import Origin, Status, Tracks
 
@@ -87,8 +87,7 @@ class Corrections:
     def of(cls, result: Path, origin: Origin) -> Self:
         """Return the corrections of a result. Only saving creates their file."""
         if not origin.source_hash:  # nothing says which video this is, so they can belong to this very result only
-            with result.open("rb") as file:
-                return cls(corrections_path(result), "result " + hashlib.file_digest(file, "sha256").hexdigest())
+            return cls(corrections_path(result), "result " + file_hash(result))
         reading = origin.settings.get("reading", {})
         moving = {name: value for name, value in reading.items() if name not in HARMLESS_READING and value is not None}
         options = " " + json.dumps(moving, sort_keys=True) if moving else ""

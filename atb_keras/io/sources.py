@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 
 from atb_keras.errors import AtbError
+from atb_keras.io.hashing import file_hash
 from atb_keras.io.kinds import reading_as, require_file
 from atb_keras.io.series import series_files
 from atb_keras.io.videos import Reading, open_video
@@ -17,8 +18,8 @@ def source_hash(path: Path, reading: Reading | None = None) -> str:
         files, _ = series_files(path, reading or Reading())
         return hashlib.sha256("".join(map(source_hash, files)).encode()).hexdigest()
     require_file(path)
-    with reading_as(path, "readable"), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    with reading_as(path, "readable"):
+        return file_hash(path)
 
 
 def open_source(origin: Origin, moved_to: Path | None = None) -> Video:

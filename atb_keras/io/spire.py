@@ -9,7 +9,7 @@ import numpy as np
 
 from atb_keras.anatomy import LANDMARKS, RINGS
 from atb_keras.geometry.curve import Array
-from atb_keras.io.drawn import NO_RING, Drawn, filled, outlined, shapes_of, to_tracks
+from atb_keras.io.drawn import NO_RING, Drawn, filled, outlined, shapes_of
 from atb_keras.io.matlab import NOTE_VARIABLE, as_list, frames_writer, load_variables, struct_row
 from atb_keras.tracks import Tracks
 
@@ -17,11 +17,6 @@ CONTOUR_FIELDS = ("contour1", "contour2", "contour3")
 MASK_FIELDS = ("mask1", "mask2", "mask3")
 LANDMARK_FIELDS = ("UL", "LL", "AVR", "VEL", "GLTB")
 NOTHING = np.empty((0, 0))
-
-
-def load_spire(path: Path) -> Tracks:
-    """Read either kind. Frames with incomplete labels come back empty, and slipped landmarks as NaN."""
-    return to_tracks(path, read_spire(path))
 
 
 def read_spire(path: Path) -> Drawn:

@@ -15,7 +15,7 @@ from atb_keras.geometry.rules import landmarks_by_rule
 from atb_keras.geometry.tracing import Traced, trace
 from atb_keras.geometry.view import VIEW_SIZE, compose, invert, plain_view, scaling, transform
 from atb_keras.segmenting.confidence import confidence, evidence
-from atb_keras.segmenting.contract import HEAT_STRIDE
+from atb_keras.segmenting.contract import cells_to_view
 from atb_keras.segmenting.framing import Framed, frame_window
 from atb_keras.segmenting.model import Model
 from atb_keras.segmenting.windows import Window
@@ -79,7 +79,7 @@ class Contourer:
             for start in range(window.own.start, window.own.stop, step)
         ]
         peaks, sharpness = (np.concatenate([batch[part] for batch in batches]) for part in (1, 2))
-        peaks = (peaks + 0.5) * HEAT_STRIDE - 0.5
+        peaks = cells_to_view(peaks)
         rings, widths = {}, {}
         for channel, name in enumerate(RINGS):
             found = Curves.concatenate([batch[0][channel].rings for batch in batches])

@@ -2,8 +2,15 @@
 
 from dataclasses import dataclass
 
+from atb_keras.geometry.curve import Array
+
 # A cell of a landmark map covers this many pixels of the standard view each way.
 HEAT_STRIDE = 2
+
+
+def cells_to_view(cells: Array) -> Array:
+    """Return places in a landmark map as pixels of the standard view."""
+    return (cells + 0.5) * HEAT_STRIDE - 0.5
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from atb_keras.geometry.view import (
     invert,
     transform,
 )
-from atb_keras.segmenting.contract import HEAT_STRIDE
+from atb_keras.segmenting.contract import cells_to_view
 from atb_keras.segmenting.framing import inside_image, normalise, warp
 from atb_keras.segmenting.model import Model
 from atb_keras.segmenting.windows import Window
@@ -124,7 +124,7 @@ class _Search:
             normalise(still, still[0], inside_image(self.image.shape, view))
             heat = self.model.run(np.repeat(still[..., None], self.model.contract.channels, axis=-1))["heat"]
             (peaks,), (sharpness,) = read_peaks(heat)
-            landmarks = (peaks + 0.5) * HEAT_STRIDE - 0.5
+            landmarks = cells_to_view(peaks)
             correction = fit_similarity(landmarks, STANDARD_LANDMARKS)
             misfit = np.sqrt(np.square(transform(correction, landmarks) - STANDARD_LANDMARKS).sum(axis=1).mean())
             # A head that would fill less than a third of the view, or overflow it threefold, was not really seen.

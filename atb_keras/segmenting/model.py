@@ -11,6 +11,7 @@ from typing import Any
 
 from atb_keras.errors import AtbError
 from atb_keras.geometry.curve import Array
+from atb_keras.io.hashing import file_hash
 from atb_keras.segmenting.contract import Contract
 
 FORMAT_VERSION = 1
@@ -55,8 +56,9 @@ def load_model(name: str | PathLike[str] = BUNDLED) -> Model:
     except (ValueError, KeyError, TypeError) as error:
         raise AtbError(f"{folder / DESCRIPTION}: damaged ({error!r}); copy the model again") from error
     for file, expected in hashes.items():
-        if file not in (WEIGHTS, ONNX, ONNX_INT8) or not (folder / file).is_file() or sha256(folder / file) != expected:
-            raise AtbError(f"{folder / file}: missing, or not the file that was trained; copy the model again")
+        path = folder / file
+        if file not in (WEIGHTS, ONNX, ONNX_INT8) or not path.is_file() or file_hash(path) != expected:
+            raise AtbError(f"{path}: missing, or not the file that was trained; copy the model again")
     return model
 
 
@@ -71,12 +73,6 @@ def described_model(folder: Path, description: dict[str, Any]) -> Model:
         "speakers": description["data"]["speakers"],
     }
     return Model(folder, description, contract, identity)
-
-
-def sha256(path: Path) -> str:
-    """Return the hash that `model.json` keeps for a file."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def import_runtime() -> Any:

@@ -13,6 +13,7 @@ from atb_keras import __version__
 from atb_keras.geometry.curve import Array
 from atb_keras.geometry.view import VIEW_SIZE
 from atb_keras.io.atomic import atomic_path
+from atb_keras.io.hashing import file_hash
 from atb_keras.networks.catalogue import NETWORKS
 from atb_keras.segmenting import framing
 from atb_keras.segmenting.model import (
@@ -24,7 +25,6 @@ from atb_keras.segmenting.model import (
     WEIGHTS,
     Model,
     described_model,
-    sha256,
 )
 from atb_keras.training.export import build_network, write_int8, write_onnx
 from atb_keras.training.recipe import Recipe
@@ -70,7 +70,7 @@ def write_network(
         "training": training,
         "versions": {"atb-keras": __version__, "keras": keras.__version__, "tensorflow": tf.__version__}
         | {name: version(name) for name in ("onnx", "tf2onnx")},
-        "files": {name: sha256(folder / name) for name in files},
+        "files": {name: file_hash(folder / name) for name in files},
     }
     return described_model(folder.resolve(), json.loads(json.dumps(description)))
 

@@ -11,7 +11,7 @@ from keras import ops
 from atb_keras.anatomy import LL, RINGS, UL
 from atb_keras.geometry.view import VIEW_SIZE
 from atb_keras.networks.losses import RegionalBCELoss, RegionalDiceLoss, RegionalLoss, pack_targets
-from atb_keras.segmenting.contract import HEAT_STRIDE
+from atb_keras.segmenting.contract import cells_to_view
 from atb_keras.training.augmentation import augment
 from atb_keras.training.fusing import fused
 
@@ -65,7 +65,7 @@ def _mask_term(loss: Callable[..., Any], masks: Tensor, landmarks: Tensor, logit
 @fused
 def _heat_loss(heat: Tensor, landmarks: Tensor, head: Tensor) -> Tensor:
     """Cross-entropy over the cells, against a blob at each known landmark, or a flat map where there is no head."""
-    centres = (np.arange(heat.shape[1], dtype=np.float32) + 0.5) * HEAT_STRIDE - 0.5
+    centres = cells_to_view(np.arange(heat.shape[1], dtype=np.float32))
     offsets = ops.where(ops.isnan(landmarks), -1e3, landmarks)[:, None] - centres[:, None, None]
     bells = ops.exp(-ops.minimum(ops.square(offsets / HEAT_SIGMA_PX) / 2, 30))
     blobs = bells[:, :, None, :, 1] * bells[:, None, :, :, 0]

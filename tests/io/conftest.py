@@ -5,10 +5,8 @@ import av
 import numpy as np
 import pydicom
 import pytest
-from click.testing import CliRunner
 from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage, generate_uid
 
-from atb_keras.cli.main import main
 from atb_keras.geometry.view import compose, invert, transform
 from atb_keras.phantom import synthesize
 
@@ -44,16 +42,6 @@ def moved():
         )
 
     return move
-
-
-@pytest.fixture(scope="session")
-def cli():
-    def run(*arguments, status=0):
-        done = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-        assert done.exit_code == status, done.output
-        return done.output
-
-    return run
 
 
 @pytest.fixture(scope="session")

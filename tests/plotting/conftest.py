@@ -1,9 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from click.testing import CliRunner
 
-from atb_keras.cli.main import main
 from atb_keras.io.hdf5 import save_result
 from atb_keras.io.sources import source_hash
 from atb_keras.phantom import synthesize
@@ -18,15 +16,3 @@ def true_result(tmp_path_factory):
     origin = replace(tracks.origin, source=video, source_hash=source_hash(video))
     save_result(replace(tracks, origin=origin), video.with_name("sample.atb.h5"))
     return video.with_name("sample.atb.h5")
-
-
-@pytest.fixture(scope="session")
-def run():
-    """Run a command in this process, check its exit status, and return what it printed."""
-
-    def invoke(*arguments, status=0):
-        done = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-        assert done.exit_code == status, done.output
-        return done.output
-
-    return invoke

@@ -42,14 +42,14 @@ def copy(result, path, **origin):
         ("shapes", {"height (mm)", "front to back (mm)", "iy (2)"}),
     ],
 )
-def test_figures_name_their_units_and_phones(run, true_result, grid, tmp_path, kind, expected):
-    run("plot", true_result, "-o", tmp_path / "figure.svg", "--kind", kind, "--textgrid", grid, "--dpi", 50)
+def test_figures_name_their_units_and_phones(cli, true_result, grid, tmp_path, kind, expected):
+    cli("plot", true_result, "-o", tmp_path / "figure.svg", "--kind", kind, "--textgrid", grid, "--dpi", 50)
     assert expected <= set(texts(tmp_path / "figure.svg"))
 
 
 @pytest.mark.parametrize(("name", "magic"), [("a.png", b"\x89PNG"), ("a.PDF", b"%PDF")])
-def test_the_ending_chooses_the_format(run, true_result, tmp_path, name, magic):
-    run("plot", true_result, "-o", tmp_path / name, "--dpi", 50)
+def test_the_ending_chooses_the_format(cli, true_result, tmp_path, name, magic):
+    cli("plot", true_result, "-o", tmp_path / name, "--dpi", 50)
     assert (tmp_path / name).read_bytes().startswith(magic)
 
 
@@ -91,29 +91,29 @@ def test_the_spectrogram_shows_the_second_formant_of_iy(true_result):
     assert hertz[band][levels[band].argmax()] == pytest.approx(2290, abs=80)
 
 
-def test_labels_stay_text(run, true_result, tmp_path):
+def test_labels_stay_text(cli, true_result, tmp_path):
     labels = ["$a^{$", "_x", "ʃ<b>"]
     tier = Tier.from_entries("phones", [(n + 0.5, n + 1.5, label) for n, label in enumerate(labels)])
     save_textgrid([tier], 0, 4.14, tmp_path / "odd.TextGrid")
     for kind, ending in (("aperture", ""), ("shapes", " (1)")):
-        run("plot", true_result, "-o", tmp_path / "a.svg", "--kind", kind, "--textgrid", tmp_path / "odd.TextGrid")
+        cli("plot", true_result, "-o", tmp_path / "a.svg", "--kind", kind, "--textgrid", tmp_path / "odd.TextGrid")
         assert {label + ending for label in labels} <= set(texts(tmp_path / "a.svg"))
 
 
-def test_a_speakers_recordings_are_pooled_and_a_bad_one_is_named(run, true_result, grid, tmp_path):
+def test_a_speakers_recordings_are_pooled_and_a_bad_one_is_named(cli, true_result, grid, tmp_path):
     for name, speaker in (("a", "anna"), ("b", "anna"), ("c", "ben")):
         copy(true_result, tmp_path / f"{name}.atb.h5", speaker=speaker)
         (tmp_path / f"{name}.TextGrid").write_bytes(grid.read_bytes())
     (tmp_path / "broken.atb.h5").write_bytes(b"no")
-    said = run("plot", tmp_path, "-o", tmp_path / "all.svg", "--textgrid", tmp_path, "--phone", "aa", status=1)
+    said = cli("plot", tmp_path, "-o", tmp_path / "all.svg", "--textgrid", tmp_path, "--phone", "aa", status=1)
     assert "broken.atb.h5" in said
     assert {"anna", "aa (4)", "ben", "aa (2)"} <= set(texts(tmp_path / "all.svg"))
 
 
-def test_an_unknown_pixel_size_is_never_assumed(run, true_result, tmp_path):
+def test_an_unknown_pixel_size_is_never_assumed(cli, true_result, tmp_path):
     result, output = copy(true_result, tmp_path / "a.atb.h5", mm_per_pixel=None), tmp_path / "a.svg"
-    assert "--mm-per-pixel" in run("plot", result, "-o", output, "--kind", "aperture", status=1)
-    run("plot", result, "-o", output, "--dpi", 50)
+    assert "--mm-per-pixel" in cli("plot", result, "-o", output, "--kind", "aperture", status=1)
+    cli("plot", result, "-o", output, "--dpi", 50)
     assert "x (px)" in texts(output)
 
 
@@ -129,7 +129,7 @@ def test_an_unknown_pixel_size_is_never_assumed(run, true_result, tmp_path):
         (["--kind", "aperture", "--frame", 3], 2, "does not take --frame"),
     ],
 )
-def test_wrong_calls_name_the_mend(run, true_result, grid, tmp_path, options, status, message):
+def test_wrong_calls_name_the_mend(cli, true_result, grid, tmp_path, options, status, message):
     options = options + [grid] * (options[-1] == "--textgrid")
-    assert message in run("plot", true_result, "-o", tmp_path / "a.png", *options, status=status)
+    assert message in cli("plot", true_result, "-o", tmp_path / "a.png", *options, status=status)
     assert not list(tmp_path.iterdir())

@@ -23,13 +23,13 @@ def blocks(language):
 
 
 @pytest.fixture(scope="module")
-def folder(run, tmp_path_factory):
+def folder(cli, tmp_path_factory):
     folder = tmp_path_factory.mktemp("tutorial")
     with chdir(folder):
         for line in blocks("sh").splitlines():
             program, *arguments = shlex.split(line)
             assert program == "atb"
-            run(*arguments)
+            cli(*arguments)
     return folder
 
 
