@@ -3,13 +3,16 @@
 The 3D-CNN is the same design with time as a third axis, so one builder makes both.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import keras
-from keras import layers, ops
+from keras import layers
 
 from atb_keras.anatomy import RINGS
 from atb_keras.geometry.view import VIEW_SIZE
+from atb_keras.networks.quick_layers import FusedBatchNorm, UpsampledConv
 from atb_keras.segmenting.contract import Contract
 
 SEGNET_CONTRACT = Contract()
@@ -52,24 +55,18 @@ class _Builder:
         return x
 
     def decode(self, x: keras.KerasTensor) -> keras.KerasTensor:
-        x = self.convolve(self.convolve(x, 512, enlarge=True), 512)
+        transposed = layers.Conv3DTranspose if self.over_time else layers.Conv2DTranspose
+        x = self.block(x, 512, partial(transposed, strides=2, padding="same"))
+        x = self.convolve(x, 512)
         for filters in (256, 128):
-            enlarged = layers.UpSampling3D(2)(x) if self.over_time else _enlarge(x)
-            x = self.convolve(enlarged, filters)
+            x = self.block(x, filters, UpsampledConv)
         # One logit is the difference of the two that the 3D-CNN paper feeds to a softmax.
         return (layers.Conv3D if self.over_time else layers.Conv2D)(1, 1)(x)
 
-    def convolve(self, x: keras.KerasTensor, filters: int, enlarge: bool = False) -> keras.KerasTensor:
-        plain, transposed, kernel = (
-            (layers.Conv3D, layers.Conv3DTranspose, (2, 3, 3))
-            if self.over_time
-            else (layers.Conv2D, layers.Conv2DTranspose, (3, 3))
-        )
-        layer = transposed if enlarge else plain
-        x = layer(max(1, round(filters * self.width)), kernel, strides=1 + enlarge, padding="same")(x)
+    def convolve(self, x: keras.KerasTensor, filters: int) -> keras.KerasTensor:
+        return self.block(x, filters, partial(layers.Conv3D if self.over_time else layers.Conv2D, padding="same"))
+
+    def block(self, x: keras.KerasTensor, filters: int, layer: Callable[..., layers.Layer]) -> keras.KerasTensor:
+        x = layer(max(1, round(filters * self.width)), (2, 3, 3) if self.over_time else (3, 3))(x)
         # Keras's default momentum needs about 500 steps to settle, which is more than a short run has.
-        return layers.ReLU()(layers.BatchNormalization(momentum=0.9)(x))
-
-
-def _enlarge(x: keras.KerasTensor) -> keras.KerasTensor:
-    return ops.image.resize(x, (2 * x.shape[1], 2 * x.shape[2]), interpolation="nearest")
+        return layers.ReLU()(FusedBatchNorm(momentum=0.9)(x))
