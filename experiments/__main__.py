@@ -56,7 +56,7 @@ def main(
         say(f"{len(done)} of {len(runs)} runs are done; {len(left)} to do now")
         for run in left:
             say(f"Run {run.name}")
-            perform(run, dataset, work, folder)
+            perform(run, study.figures, dataset, work, folder)
     except AtbError as error:
         raise click.ClickException(str(error)) from error
     table = read_results(runs, folder)

@@ -1,6 +1,6 @@
 """Do one run, and write its CSV file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,14 +16,12 @@ from atb_keras.evaluation.splits import Split, speaker_of
 from atb_keras.io.tables import write_table
 from atb_keras.segmenting.model import Model
 from experiments.dataset import DRAWN, Dataset
-from experiments.studies import REGIONAL_FIGURES, SPEAKER_FIGURES, Run, Settings, digest
-
-KEPT_FIGURES = list(dict.fromkeys(("missing", *SPEAKER_FIGURES, *REGIONAL_FIGURES)))
+from experiments.studies import REGIONAL_FIGURES, Run, Settings, digest
 
 Scorer = Callable[[Video, Tracks], pd.DataFrame]
 
 
-def perform(run: Run, dataset: Dataset, work: Path, results: Path) -> None:
+def perform(run: Run, figures: Sequence[str], dataset: Dataset, work: Path, results: Path) -> None:
     """Write each figure's count, mean and deviation by role, speaker and kind of labels, and any learning curve."""
     if "baseline" in run.settings:
         score, chosen = _baseline(run, dataset)
@@ -32,7 +30,7 @@ def perform(run: Run, dataset: Dataset, work: Path, results: Path) -> None:
         model = _train(run.settings, run.split, dataset, work, start)
         training = model.description["training"]
         write_table(pd.DataFrame(training["history"]).round(4), results / "curves" / f"{run.name}.csv")
-        score, chosen = _network_scorer(model), f"epoch {training['kept_epoch']}"
+        score, chosen = _network_scorer(model, figures), f"epoch {training['kept_epoch']}"
     tables = [
         score(dataset.video(clip), dataset.labels(clip)).assign(
             role=role, speaker=speaker_of(clip), labels=dataset.kind(clip)
@@ -41,7 +39,8 @@ def perform(run: Run, dataset: Dataset, work: Path, results: Path) -> None:
         for clip in getattr(run.split, role)
     ]
     keys = ["role", "speaker", "labels"]
-    values = pd.concat(tables).astype({"missing": float}).melt(keys, KEPT_FIGURES, var_name="figure").dropna()
+    kept = list(dict.fromkeys(("missing", *figures, *REGIONAL_FIGURES)))
+    values = pd.concat(tables).astype({"missing": float}).melt(keys, kept, var_name="figure").dropna()
     summary = values.groupby([*keys, "figure"])["value"].agg(["count", "mean", "std"]).round(4).reset_index()
     facts = {"chosen": chosen, "guide": dataset.guide.digest, "fingerprint": run.fingerprint}
     write_table(summary.assign(**facts), results / f"{run.name}.csv")
@@ -67,7 +66,7 @@ def _train(settings: Settings, split: Split, dataset: Dataset, work: Path, start
     )
 
 
-def _network_scorer(model: Model) -> Scorer:
+def _network_scorer(model: Model, figures: Sequence[str]) -> Scorer:
     def traced(video: Video, tracing: str) -> Tracks | None:
         try:
             return segment(video, model, tracing=tracing)
@@ -76,8 +75,11 @@ def _network_scorer(model: Model) -> Scorer:
             return None
 
     def score(video: Video, truth: Tracks) -> pd.DataFrame:
+        canny = score_frames(traced(video, "canny"), truth)
+        if set(figures).isdisjoint(ACCURACY_FIGURES):
+            return canny
         # Pixel accuracy is that of the masks, which the sub-pixel rings enclose and Canny's do not.
-        canny, exact = (score_frames(traced(video, tracing), truth) for tracing in ("canny", "subpixel"))
+        exact = score_frames(traced(video, "subpixel"), truth)
         return canny.assign(**{name: exact[name] for name in ACCURACY_FIGURES})
 
     return score

@@ -11,11 +11,10 @@ from atb_keras.evaluation.splits import Split, four_folds, leave_one_speaker_out
 
 Settings = Mapping[str, Any]
 
-# Table 2 of the regional-loss paper adds its terms unweighted. Its best weights come last.
+# Table 2 of the regional-loss paper adds its terms unweighted.
 UNWEIGHTED = {"velum_weight": 1.0, "tongue_weight": 1.0}
 LOSSES = ("global", "c1bce", "c2bce", "c12bce", "c1dice", "c2dice", "c12dice")
 VARIANTS = {loss: {"loss": loss} | UNWEIGHTED for loss in LOSSES}
-VARIANTS["c12dice-weighted"] = {"loss": "c12dice", "velum_weight": 0.8, "tongue_weight": 0.6}
 PATCHES = {f"c1_patch{n}": VARIANTS["c1dice"] | {"velum_patch": f"c1_patch{n}"} for n in (1, 2)}
 PATCHES |= {f"c2_patch{n}": VARIANTS["c2dice"] | {"tongue_patch": f"c2_patch{n}"} for n in (1, 2, 3)}
 WEIGHTS = (0.4, 0.6, 0.8, 1.0, 1.2)
