@@ -8,6 +8,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from atb_keras.anatomy import GLTB, TB, UL, VEL
+from atb_keras.evaluation.arcs import tongue_top
+from atb_keras.evaluation.lengths import length_from
 from atb_keras.geometry.curve import Array, arc_length
 from atb_keras.geometry.curves import Curves
 
@@ -22,10 +24,10 @@ JOINT_PX = 6
 def cut(rings: Mapping[str, Curves], landmarks: Array) -> dict[str, Curves]:
     """Return every frame's velum, palate, upper lip, jaw (with the lower lip), tongue, root and pharyngeal wall."""
     c1, c2, c3 = rings["C1"], rings["C2"], rings["C3"]
-    from_tip, from_lip = (_length_from(c1, landmarks[:, mark]) for mark in (VEL, UL))
-    from_glottis = _length_from(c3, landmarks[:, GLTB])
-    base = c2.spread(c2.nearest(landmarks[:, TB]))
-    top = c2.spread(c2.argmin(np.where(c2.position >= base, c2.points[:, 1], np.inf)))
+    from_tip, from_lip = (length_from(c1, landmarks[:, mark]) for mark in (VEL, UL))
+    from_glottis = length_from(c3, landmarks[:, GLTB])
+    dip = c2.nearest(landmarks[:, TB])
+    base, top = c2.spread(dip), c2.spread(tongue_top(c2, dip))
     root = c2.spread(c2.first((c2.position > top) & (c2.points[:, 1] >= c2.spread(landmarks[:, GLTB, 1]))))
     return {
         "velum": c1.keep((from_tip >= -VELUM_PX[0]) & (from_tip <= VELUM_PX[1])),
@@ -36,12 +38,6 @@ def cut(rings: Mapping[str, Curves], landmarks: Array) -> dict[str, Curves]:
         "root": c2.keep(c2.position >= root),
         "wall": c3.keep((from_glottis >= -WALL_PX[0]) & (from_glottis <= WALL_PX[1])),
     }
-
-
-def _length_from(rings: Curves, marks: Array) -> Array:
-    """Return how far along its ring each point lies from that ring's mark."""
-    along = arc_length(rings.points)
-    return along - rings.spread(along[rings.offsets[:-1] + rings.nearest(marks)])
 
 
 def join(first: Array, second: Array) -> Array:

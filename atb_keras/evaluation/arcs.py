@@ -5,7 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from atb_keras.anatomy import GLTB, LL, TB, UL, VEL
-from atb_keras.geometry.curve import Array, arc_length, clockwise, nearest, resample
+from atb_keras.evaluation.lengths import length_from, lengths, resampled
+from atb_keras.geometry.curve import Array, clockwise
+from atb_keras.geometry.curves import Curves
 
 RING_OF_ARC = {"C1": "C1", "C2": "C2", "C3": "C3", "VELr": "C1", "TBr": "C2"}
 # The annotators drew C1 and C3 afresh only within these lengths of a landmark; the rest is a template.
@@ -20,57 +22,61 @@ END_DIRECTION_PX = 2.0
 WRONG_WAY_PX = 2.0
 
 
-def true_arcs(rings: Mapping[str, Array], landmarks: Array) -> dict[str, Array]:
-    """Return the scored arcs of one labelled frame, with their drawn vertices. Only C2 needs no landmarks."""
+def true_arcs(rings: Mapping[str, Curves], landmarks: Array) -> dict[str, Curves]:
+    """Return the scored arcs of labelled frames, with their drawn vertices.
+
+    An arc is empty if it would be a single point, or if its frame lacks a landmark. Only C2 needs none.
+    """
     c1, c2, c3 = rings["C1"], rings["C2"], rings["C3"]
-    if not np.isfinite(landmarks).all():
-        return {"C2": c2}
-    moving = _between(c1, landmarks[[VEL, UL]], BEHIND_VEL_PX, BEFORE_UL_PX)
-    tip, reach = nearest(moving, landmarks[VEL]), max(1, round(VELUM_SHARE / 2 * len(moving)))
-    base = nearest(c2, landmarks[TB])
-    tongue_top = base + int(c2[base:, 1].argmin())
+    from_tip, from_lip = (length_from(c1, landmarks[:, mark]) for mark in (VEL, UL))
+    moving = c1.keep(
+        (np.maximum(from_tip, from_lip) >= -BEHIND_VEL_PX) & (np.minimum(from_tip, from_lip) <= BEFORE_UL_PX)
+    )
+    tip, reach = moving.nearest(landmarks[:, VEL]), np.maximum(np.rint(VELUM_SHARE / 2 * moving.counts), 1)
+    lip = c2.nearest(landmarks[:, LL])
     arcs = {
         "C1": moving,
         "C2": c2,
-        "C3": _between(c3, landmarks[[GLTB]], AROUND_GLTB_PX, AROUND_GLTB_PX),
-        "VELr": moving[max(tip - reach, 0) : tip + reach + 1],
-        "TBr": c2[nearest(c2, landmarks[LL]) : tongue_top + 1],
+        "C3": c3.keep(np.abs(length_from(c3, landmarks[:, GLTB])) <= AROUND_GLTB_PX),
+        "VELr": moving.keep(np.abs(moving.position - moving.spread(tip)) <= moving.spread(reach)),
+        "TBr": c2.arcs(lip, tongue_top(c2, c2.nearest(landmarks[:, TB])) - lip + 1),
     }
-    return {name: arc for name, arc in arcs.items() if len(arc) > 1}
+    marked = np.isfinite(landmarks).all(axis=(1, 2))
+    return {name: arc.keep(arc.spread((arc.counts > 1) & (marked | (name == "C2")))) for name, arc in arcs.items()}
 
 
-def _between(ring: Array, landmarks: Array, before: float, after: float) -> Array:
-    """Return the vertices from the first of the landmarks to the last, and for a length beyond each."""
-    along = arc_length(ring)
-    ends = along[[nearest(ring, landmark) for landmark in landmarks]]
-    return ring[(ends.min() - before <= along) & (along <= ends.max() + after)]
+def tongue_top(c2: Curves, base: Array) -> Array:
+    """Return the index of each C2's highest vertex from the index `base` on."""
+    return c2.argmin(np.where(c2.position >= c2.spread(base), c2.points[:, 1], np.inf))
 
 
-class PredictedRing:
-    """A ring from which the counterparts of true arcs are cut, whatever its start and direction."""
+class PredictedRings:
+    """Rings from which the counterparts of true arcs are cut, whatever their starts and directions."""
 
-    def __init__(self, ring: Array) -> None:
-        ring = clockwise(ring)
-        top = np.lexsort((ring[:, 0], ring[:, 1]))[0]
-        self.points = resample(np.concatenate([ring[top:], ring[: top + 1]]), RING_SPACING_PX)[:-1]
-        index = np.arange(len(self.points))
-        self.headings = self._at(index + HEADING_SAMPLES) - self._at(index - HEADING_SAMPLES)
+    def __init__(self, rings: Curves) -> None:
+        rings = Curves.from_list([clockwise(rings[index]) for index in range(len(rings))])
+        x, y = rings.points.T
+        top = rings.argmin(np.where(y == rings.spread(rings.reduce(np.minimum, y)), x, np.inf))
+        closed = resampled(rings.arcs(top, rings.counts + 1), RING_SPACING_PX)
+        self._rings = closed.keep(closed.position < closed.spread(closed.counts - 1))
+        ahead, behind = (
+            self._rings.arcs(np.full(len(rings), side * HEADING_SAMPLES), self._rings.counts) for side in (1, -1)
+        )
+        self._points, self._headings = self._rings.points.T.copy(), (ahead.points - behind.points).T.copy()
 
-    def counterpart(self, arc: Array) -> Array:
-        """Return the stretch between the points that answer to the two ends of `arc`."""
-        coarse = resample(arc, END_DIRECTION_PX)
-        start = self._answer(coarse[0], coarse[1] - coarse[0])
-        stop = self._answer(coarse[-1], coarse[-1] - coarse[-2])
-        count, whole = (stop - start) % len(self.points) + 1, len(self.points)
+    def counterparts(self, arcs: Curves) -> Curves:
+        """Return the stretch of each ring between the points that answer to the two ends of its arc."""
+        coarse = resampled(arcs, END_DIRECTION_PX)
+        first, second, last_but_one, last = (coarse.at(np.full(len(arcs), index)) for index in (0, 1, -2, -1))
+        start, stop = self._answers(first, second - first), self._answers(last, last - last_but_one)
+        whole = np.maximum(self._rings.counts, 1)
+        count = (stop - start) % whole + 1
         # The ends of C2 nearly meet. If their answers swap places, the whole ring is meant and not the gap.
-        if arc_length(arc)[-1] / RING_SPACING_PX > (count + whole) / 2:
-            count = whole
-        return self._at(start + np.arange(max(count, 2)))
+        count = np.where(lengths(arcs) / RING_SPACING_PX > (count + whole) / 2, whole, count)
+        return self._rings.arcs(start, np.where(arcs.counts > 0, np.maximum(count, 2), 0))
 
-    def _answer(self, point: Array, direction: Array) -> int:
-        """Return the nearest sample. Those that run against `direction`, as on a velum's far side, count as further."""
-        x, y = (self.points - point).T
-        return int((np.sqrt(x * x + y * y) + WRONG_WAY_PX * (self.headings @ direction < 0)).argmin())
-
-    def _at(self, indices: Array) -> Array:
-        return self.points.take(indices, axis=0, mode="wrap")
+    def _answers(self, points: Array, directions: Array) -> Array:
+        """Return each ring's nearest sample. Those that run the other way, as behind a velum, count as further."""
+        x, y = self._points - np.repeat(points.T, self._rings.counts, axis=1)
+        against = np.add(*self._headings * np.repeat(directions.T, self._rings.counts, axis=1)) < 0
+        return self._rings.argmin(np.sqrt(x * x + y * y) + np.float32(WRONG_WAY_PX) * against)

@@ -1,13 +1,17 @@
 """The papers' metrics, frame by frame, as `docs/evaluation.md` defines them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from atb_keras.anatomy import BOUNDARIES, CONTOURS, LANDMARKS, RINGS
-from atb_keras.evaluation.arcs import RING_OF_ARC, PredictedRing, true_arcs
+from atb_keras.evaluation.arcs import RING_OF_ARC, PredictedRings, true_arcs
 from atb_keras.evaluation.distances import dtw, mean_distance
-from atb_keras.geometry.curve import Array, resample
-from atb_keras.geometry.masks import fill
+from atb_keras.evaluation.lengths import resampled
+from atb_keras.geometry.curve import Array
+from atb_keras.geometry.curves import Curves
+from atb_keras.geometry.masks import pixels_apart
 from atb_keras.geometry.view import transform
 from atb_keras.tracks import Status, Tracks
 
@@ -20,6 +24,8 @@ ACCURACY_FIGURES = tuple(f"accuracy_{name}" for name in RINGS)
 FIGURES = LENGTH_FIGURES + ACCURACY_FIGURES
 
 PREDICTED_SPACING_PX = 1.0
+# Few enough frames that their finest samples stay in the processor's cache.
+BLOCK_FRAMES = 64
 
 
 def labelled_frames(truth: Tracks) -> Array:
@@ -40,56 +46,57 @@ def score_frames(predicted: Tracks | None, truth: Tracks) -> pd.DataFrame:
     A method that gives only some contours and landmarks names them in `origin.settings["gives"]`.
     """
     frames = labelled_frames(truth)
-    rows = [_score(predicted, truth, frame) if predicted and frame < len(predicted) else None for frame in frames]
-    table = pd.DataFrame([row or {} for row in rows], columns=FIGURES, index=range(len(rows)), dtype=float)
-    table.insert(0, "missing", np.array([row is None for row in rows], bool))
-    table.insert(0, "frame", frames)
-    return table
+    values, missing = np.full((len(frames), len(FIGURES)), np.nan), np.ones(len(frames), bool)
+    if predicted:
+        reached = frames < len(predicted)
+        missing[reached] = ~_complete(predicted, truth, frames[reached])
+        scored = np.flatnonzero(~missing)
+        for start in range(0, len(scored), BLOCK_FRAMES):
+            rows = scored[start : start + BLOCK_FRAMES]
+            found, drawn = predicted.take(frames[rows]), truth.take(frames[rows])
+            figures = _lengths(found, drawn) | _accuracies(found, drawn)
+            values[rows] = np.column_stack([figures[name] for name in FIGURES])
+    return pd.DataFrame({"frame": frames, "missing": missing} | dict(zip(FIGURES, values.T, strict=True)))
 
 
-def _score(predicted: Tracks, truth: Tracks, frame: int) -> dict[str, float] | None:
+def _complete(predicted: Tracks, truth: Tracks, frames: Array) -> Array:
+    """Return in which of these frames the prediction has all that it owes."""
+    guessed, marked = (np.isfinite(tracks.landmarks[frames]).all(axis=2) for tracks in (predicted, truth))
+    has = dict(zip(LANDMARKS, (guessed | ~marked).T, strict=True))
+    has |= {name: predicted.contours[name].counts[frames] > 0 for name in CONTOURS}
+    return np.all([has[name] for name in predicted.origin.settings.get("gives", RINGS + LANDMARKS)], axis=0)
+
+
+def _lengths(predicted: Tracks, truth: Tracks) -> dict[str, Array]:
     # Lengths along the contours are defined in the standard view, so both are moved to the labels' own.
-    view = truth.views[frame].astype(float)
-    found, drawn = (_contours(tracks, frame, view) for tracks in (predicted, truth))
-    found_marks, marks = (transform(view, tracks.landmarks[frame]) for tracks in (predicted, truth))
-    errors = {
-        name: float(np.hypot(*(guess - mark)))
-        for name, guess, mark in zip(LANDMARKS, found_marks, marks, strict=True)
-        if np.isfinite([guess, mark]).all()
-    }
-    unmarked = {name for name, mark in zip(LANDMARKS, marks, strict=True) if not np.isfinite(mark).all()}
-    owed = set(predicted.origin.settings.get("gives", RINGS + LANDMARKS)) - unmarked
-    if not owed <= found.keys() | errors.keys():
-        return None
+    views = truth.views.astype(float)
+    found, drawn = (
+        {name: tracks.contours[name].transformed(views) for name in CONTOURS} for tracks in (predicted, truth)
+    )
+    marks = transform(views, truth.landmarks)
+    errors = np.linalg.norm(transform(views, predicted.landmarks) - marks, axis=2)
+    lengths = dict(zip(LANDMARK_FIGURES, errors.T, strict=True))
 
-    lengths = {f"error_{name}": error for name, error in errors.items()}
-    for name, (arc, answer) in _pairs(found, drawn, marks).items():
-        lengths[f"dtw_{name}"] = dtw(arc, resample(answer, PREDICTED_SPACING_PX))
-        lengths[f"dist_{name}"] = mean_distance(arc, answer)
-    zoom = np.sqrt(abs(np.linalg.det(view[:, :2])))
-    figures = {name: length / zoom for name, length in lengths.items()}
-    for name in RINGS if found.keys() >= set(RINGS) else ():
-        guessed, true = (_mask(tracks.contour(name, frame), truth.origin.size) for tracks in (predicted, truth))
-        figures[f"accuracy_{name}"] = 100 * np.count_nonzero(guessed == true) / true.size
-    return figures
-
-
-def _mask(ring: Array, size: tuple[int, int]) -> Array:
-    """Fill a ring. One that was cut off at the centres of the frame's last pixels holds those pixels."""
-    return fill(np.where(ring == np.subtract(size, 1), ring + 0.5, ring), size)
-
-
-def _contours(tracks: Tracks, frame: int, view: Array) -> dict[str, Array]:
-    curves = {name: tracks.contour(name, frame) for name in CONTOURS}
-    return {name: transform(view, curve) for name, curve in curves.items() if len(curve)}
-
-
-def _pairs(found: dict[str, Array], drawn: dict[str, Array], marks: Array) -> dict[str, tuple[Array, Array]]:
-    """Return each true curve that can be scored, with the predicted curve that answers to it."""
-    rings = {name: PredictedRing(found[name]) for name in RINGS if name in found}
+    rings = {name: PredictedRings(found[name]) for name in RINGS}
     pairs = {
-        name: (arc, rings[RING_OF_ARC[name]].counterpart(arc))
-        for name, arc in true_arcs(drawn, marks).items()
-        if RING_OF_ARC[name] in rings
+        name: (arcs, rings[RING_OF_ARC[name]].counterparts(arcs)) for name, arcs in true_arcs(drawn, marks).items()
     }
-    return pairs | {name: (drawn[name], found[name]) for name in BOUNDARIES if name in drawn and name in found}
+    pairs |= {name: (drawn[name], found[name]) for name in BOUNDARIES}
+    for name, (arcs, answers) in pairs.items():
+        lengths[f"dtw_{name}"] = dtw(arcs, resampled(answers, PREDICTED_SPACING_PX))
+        lengths[f"dist_{name}"] = mean_distance(arcs, answers)
+    zoom = np.sqrt(np.abs(np.linalg.det(views[..., :2])))
+    return {name: length / zoom for name, length in lengths.items()}
+
+
+def _accuracies(predicted: Tracks, truth: Tracks) -> dict[str, Array]:
+    size, accuracies = truth.origin.size, {}
+    for name in RINGS:
+        wrong = pixels_apart(*(_to_the_edge(tracks.contours[name], size) for tracks in (predicted, truth)), size)
+        accuracies[f"accuracy_{name}"] = np.where(predicted.traced, 100 - 100 * wrong / np.prod(size), np.nan)
+    return accuracies
+
+
+def _to_the_edge(rings: Curves, size: tuple[int, int]) -> Curves:
+    """Let a ring that was cut off at the centres of the frame's last pixels hold those pixels."""
+    return replace(rings, points=rings.points + np.float32(0.5) * (rings.points == np.subtract(size, 1)))

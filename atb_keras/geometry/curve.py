@@ -8,16 +8,22 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
+def as_complex(curve: Array) -> Array:
+    """Return the points as x + iy, on which NumPy measures and interpolates both axes in one go."""
+    return np.ascontiguousarray(curve, float).view(complex)[:, 0]
+
+
 def arc_length(curve: Array) -> Array:
     """Return the distance along `curve` to each of its points."""
-    return np.concatenate([[0.0], np.cumsum(np.hypot(*np.diff(curve, axis=0).T), dtype=float)])
+    points = as_complex(curve)
+    return np.concatenate([[0.0], np.abs(points[1:] - points[:-1]).cumsum()])
 
 
 def resample(curve: Array, spacing: float) -> Array:
     """Return points evenly spaced along `curve`, about `spacing` apart, both ends included."""
     length = arc_length(curve)
-    stations = np.linspace(0, length[-1], max(2, round(length[-1] / spacing) + 1))
-    return np.column_stack([np.interp(stations, length, values) for values in curve.T])
+    steps = max(round(length[-1] / spacing), 1)
+    return np.interp(np.arange(steps + 1) / steps * length[-1], length, as_complex(curve)).view(float).reshape(-1, 2)
 
 
 def nearest(curve: Array, point: Array) -> int:
@@ -32,8 +38,8 @@ def close(ring: Array) -> Array:
 
 def signed_area(ring: Array) -> float:
     """Return the area inside `ring`: positive if it runs clockwise on the screen."""
-    x, y = close(ring).astype(float).T
-    return float(x[:-1] @ y[1:] - x[1:] @ y[:-1]) / 2
+    points = close(as_complex(ring))
+    return float(np.vdot(points[:-1], points[1:]).imag) / 2
 
 
 def clockwise(ring: Array) -> Array:

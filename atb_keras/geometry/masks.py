@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from atb_keras.geometry.curve import Array, close, signed_area
+from atb_keras.geometry.curves import Curves, ramps
 
 SUPERSAMPLING = 4
 
@@ -11,13 +12,31 @@ SUPERSAMPLING = 4
 def fill(ring: Array, size: tuple[int, int]) -> Array:
     """Return the (height, width) mask of the pixels whose centres lie inside `ring`, by the even-odd rule."""
     width, height = size
-    (x0, y0), (x1, y1) = close(ring)[:-1].astype(float).T, close(ring)[1:].astype(float).T
-    rows = np.arange(height)[:, None]
-    row, edge = np.nonzero((y0 <= rows) != (y1 <= rows))
-    crossing = x0[edge] + (row - y0[edge]) / (y1 - y0)[edge] * (x1 - x0)[edge]
-    flips = np.zeros((height, width + 1), np.uint8)
-    np.add.at(flips, (row, np.clip(np.ceil(crossing), 0, width).astype(int)), 1)
-    return np.cumsum(flips, axis=1, dtype=np.uint8)[:, :-1] % 2 == 1
+    bounds = np.concatenate([[0], np.sort(_crossings(ring, np.array([0, len(ring)]), size)), [width * height]])
+    return np.repeat(np.arange(len(bounds) - 1) % 2 == 1, bounds[1:] - bounds[:-1]).reshape(height, width)
+
+
+def pixels_apart(first: Curves, second: Curves, size: tuple[int, int]) -> Array:
+    """Return for each pair of rings the number of pixels that `fill` puts inside one but not the other."""
+    crossings = np.sort(np.concatenate([_crossings(rings.points, rings.offsets, size) for rings in (first, second)]))
+    starts, stops = crossings.reshape(-1, 2).T
+    return np.bincount(starts // (size[0] * size[1]), stops - starts, len(first))[: len(first)]
+
+
+def _crossings(points: Array, offsets: Array, size: tuple[int, int]) -> Array:
+    """Return the pixel just past each place where a ring crosses a row, counted through (rings, height, width)."""
+    width, height = size
+    following = np.arange(1, len(points) + 1)
+    drawn = offsets[1:] > offsets[:-1]
+    following[offsets[1:][drawn] - 1] = offsets[:-1][drawn]
+    x, y = points.astype(float).T
+    below = np.ceil(y).clip(0, height).astype(int)
+    counts = np.abs(below[following] - below)
+    start = np.repeat(np.arange(len(points)), counts)
+    end = following[start]
+    row = np.minimum(below[start], below[end]) + ramps(counts)
+    column = np.ceil(x[start] + (row - y[start]) / (y[end] - y[start]) * (x[end] - x[start])).clip(0, width)
+    return ((offsets.searchsorted(start, side="right") - 1) * height + row) * width + column.astype(int)
 
 
 def coverage(ring: Array, size: tuple[int, int]) -> Array:

@@ -2,16 +2,23 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from matplotlib.path import Path as Polygon
 from scipy.spatial import KDTree
 
 from atb_keras.anatomy import BOUNDARIES, RINGS, VEL
-from atb_keras.evaluation.arcs import PredictedRing, true_arcs
+from atb_keras.evaluation.arcs import PredictedRings, true_arcs
 from atb_keras.evaluation.distances import dtw, mean_distance
+from atb_keras.evaluation.lengths import resampled
 from atb_keras.evaluation.metrics import FIGURES, LENGTH_FIGURES, score_frames
 from atb_keras.geometry.curve import arc_length, close, resample
 from atb_keras.geometry.curves import Curves
+from atb_keras.geometry.masks import fill, pixels_apart
 from atb_keras.geometry.view import compose, invert, transform
 from atb_keras.tracks import Status
+
+
+def one(curve):
+    return Curves.from_list([np.array(curve)])
 
 
 def moved(tracks, affine):
@@ -25,25 +32,25 @@ def shifted(tracks):
 
 def test_dtw_is_the_unsquared_cost_over_the_pairs_on_the_path():
     # The path pairs (0, 0) with (0, 1) and (0, 3), and (10, 0) with (10, 5).
-    assert dtw(np.array([[0, 0], [10, 0]]), np.array([[0, 1], [0, 3], [10, 5]])) == pytest.approx((1 + 3 + 5) / 3)
+    assert dtw(one([[0, 0], [10, 0]]), one([[0, 1], [0, 3], [10, 5]])) == pytest.approx((1 + 3 + 5) / 3)
 
 
 def test_parallel_lines_are_their_gap_apart_however_their_points_are_spaced():
     line = np.array([[0.0, 0], [30, 0]])
-    assert mean_distance(line, resample(line, 0.7) + np.array([0, 2])) == pytest.approx(2, abs=1e-3)
+    assert mean_distance(one(line), one(resample(line, 0.7) + np.array([0, 2]))) == pytest.approx(2, abs=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_mean_distance_agrees_with_a_full_search(seed):
     first, second = (resample(curve, 0.1) for curve in np.random.default_rng(seed).uniform(0, 20, (2, 5, 2)))
     both = [KDTree(b).query(a[::5])[0].mean() for a, b in ((first, second), (second, first))]
-    assert mean_distance(first, second) == pytest.approx(np.mean(both), abs=0.06)
+    assert mean_distance(one(first), one(second)) == pytest.approx(np.mean(both), abs=0.06)
 
 
 def test_the_arcs_end_where_their_definitions_say(truth):
     rings = {name: resample(truth.contour(name, 0), 0.1) for name in RINGS}
     marks = truth.landmarks[0]
-    arcs = true_arcs(rings, marks)
+    arcs = {name: arc[0] for name, arc in true_arcs({name: one(rings[name]) for name in RINGS}, marks[None]).items()}
     along, tip, lip = arc_length(arcs["C1"]), *KDTree(arcs["C1"]).query(marks[[VEL, 0]])[1]
     assert (along[tip], along[-1] - along[lip]) == pytest.approx((19, 5), abs=0.2)
     assert arc_length(arcs["C3"])[-1] == pytest.approx(30, abs=0.3)
@@ -54,7 +61,7 @@ def test_the_arcs_end_where_their_definitions_say(truth):
 def test_the_far_side_of_a_thin_velum_is_not_taken_for_the_near_one():
     sliver = np.array([[0.0, 0], [20, 0], [20, 1], [0, 1]])
     top_drawn_too_low = np.array([[5, 0.8], [15, 0.8]])
-    answer = PredictedRing(sliver).counterpart(top_drawn_too_low)
+    answer = PredictedRings(one(sliver)).counterparts(one(top_drawn_too_low))[0]
     assert answer[[0, -1]] == pytest.approx(np.array([[5, 0], [15, 0]]), abs=0.13)
 
 
@@ -121,3 +128,39 @@ def test_a_frame_that_lacks_a_ring_or_a_landmark_or_is_not_there_is_missing(trut
     table = score_frames(replace(truth, contours=contours, landmarks=landmarks).take(slice(5)), truth)
     assert table["frame"][table["missing"]].tolist() == [1, 3, 5]
     assert table.loc[table["missing"], list(FIGURES)].isna().all(axis=None)
+
+
+def scribbles(rng):
+    return Curves.from_list([rng.uniform(-4, 16, (count, 2)) for count in rng.integers(0, 7, 12)])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_curves_measure_the_same_together_as_alone(seed):
+    rng = np.random.default_rng(seed)
+    first, second = scribbles(rng), scribbles(rng)
+    even = resampled(first, 0.7)
+    for index in range(len(first)):
+        np.testing.assert_allclose(
+            even[index], resample(first[index], 0.7) if len(first[index]) else first[index], 1e-5
+        )
+    for distance in (dtw, mean_distance):
+        together = distance(first, second)
+        assert np.array_equal(np.isnan(together), first.counts * second.counts == 0)
+        alone = [distance(first.take([index]), second.take([index]))[0] for index in range(len(first))]
+        np.testing.assert_allclose(together, alone, atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_pixels_are_inside_rings_that_cross_themselves_and_the_frame_as_matplotlib_finds(seed):
+    rng, size = np.random.default_rng(seed), (12, 9)
+    first, second = scribbles(rng), scribbles(rng)
+    centres = np.indices(size[::-1]).reshape(2, -1)[::-1].T
+    masks = np.array([[Polygon(rings[i]).contains_points(centres) for i in range(12)] for rings in (first, second)])
+    assert np.array_equal([fill(first[index], size).ravel() for index in range(12)], masks[0])
+    assert np.array_equal(pixels_apart(first, second, size), (masks[0] != masks[1]).sum(axis=1))
+
+
+def test_a_frame_scores_the_same_in_a_long_recording(truth):
+    again = np.arange(150) % len(truth)
+    long, short = score_frames(shifted(truth).take(again), truth.take(again)), score_frames(shifted(truth), truth)
+    np.testing.assert_allclose(long[list(FIGURES)], short[list(FIGURES)].iloc[again], atol=1e-4)
