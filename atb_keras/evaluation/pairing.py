@@ -1,5 +1,6 @@
 """Find the prediction that goes with each file of labels, and read the two."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from atb_keras.errors import AtbError
 from atb_keras.io.hdf5 import read_result
+from atb_keras.io.kinds import folded, stem_of
 from atb_keras.io.labels import LabelFile, find_labels, label_files, load_labels
 from atb_keras.tracks import Tracks
 
@@ -30,7 +32,7 @@ class Pair:
         # The predictions' video tells the size of the frames to labels that come without one.
         videos = (file.video for file in (self.labels, *self.predictions) if isinstance(file, LabelFile))
         truth = load_labels(self.labels.path, next(filter(None, videos), None))
-        return replace(truth, origin=replace(truth.origin, speaker=self.labels.speaker))
+        return replace(truth, origin=replace(truth.origin, speaker=self.labels.speaker or truth.origin.speaker))
 
     def read_prediction(self, truth: Tracks) -> Tracks | None:
         """Return the prediction as the model made it: with corrections, it would be scored against itself."""
@@ -64,9 +66,14 @@ def pair_up(predictions: Source, labels: Source, include: Sequence[str] = ()) ->
 
     by_name: dict[str, list[LabelFile | Tracks]] = {}
     for guess in guesses:
-        by_name.setdefault(_name(guess).casefold(), []).append(guess)
-    pairs = [Pair(_name(truth), truth, _best(by_name.get(_name(truth).casefold(), []), truth)) for truth in truths]
-    pairs = [pair for pair in pairs if not include or any(fnmatchcase(pair.clip, glob) for glob in include)]
+        by_name.setdefault(folded(_name(guess)), []).append(guess)
+    names = [folded(_name(truth)) for truth in truths]
+    uses = Counter(names)
+    pairs = [
+        Pair(_name(truth), truth, _best(by_name.get(name, []), truth, uses[name] > 1))
+        for name, truth in zip(names, truths, strict=True)
+        if not include or any(fnmatchcase(name, folded(glob)) for glob in include)
+    ]
     if not pairs:
         raise AtbError(f"{labels}: no labelled clip's name fits {', '.join(include)}; check --include")
     if not any(pair.predictions for pair in pairs):
@@ -83,10 +90,12 @@ def _single(source: Source) -> bool:
 def _name(item: LabelFile | Tracks) -> str:
     if isinstance(item, LabelFile):
         return item.clip
-    return item.origin.source.stem if item.origin.source else "the array"
+    return stem_of(item.origin.source) if item.origin.source else "the array"
 
 
-def _best(guesses: Sequence[LabelFile | Tracks], truth: LabelFile | Tracks) -> Sequence[LabelFile | Tracks]:
+def _best(
+    guesses: Sequence[LabelFile | Tracks], truth: LabelFile | Tracks, name_shared: bool
+) -> Sequence[LabelFile | Tracks]:
     """Keep the files whose subfolders are most like the labels', and of those a result before its exports."""
     if isinstance(truth, LabelFile) and truth.kind != "h5":
         guesses = [guess for guess in guesses if isinstance(guess, Tracks) or not guess.path.samefile(truth.path)]
@@ -98,6 +107,6 @@ def _best(guesses: Sequence[LabelFile | Tracks], truth: LabelFile | Tracks) -> S
         return len(folders & set(guess.stem.parent.parts)), *(guess.kind == kind for kind in OUR_KINDS)
 
     # Where each speaker's folder has a `take1`, another speaker's is no prediction for this one's.
-    if folders and isinstance(truth, LabelFile) and not truth.speaker:
+    if folders and isinstance(truth, LabelFile) and (name_shared or not truth.speaker):
         guesses = [g for g in guesses if isinstance(g, Tracks) or merit(g)[0] or not g.stem.parent.parts]
     return [guess for guess in guesses if merit(guess) == max(map(merit, guesses))]

@@ -11,7 +11,6 @@ from atb_keras.errors import AtbError
 TEST_CLIPS = ("F1_359", "F2_359", "F3_359", "M1_358", "M2_359", "M3_359", "M4_401")
 VALIDATION_SENTENCE = "406"
 VALIDATION_CLIPS = ("F1_360", "F2_360", "M1_398", "M5_007")
-UNSEEN_SPEAKERS = ("F2", "M3")
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,8 @@ def _opened(path: Path) -> Iterator[av.container.InputContainer]:
         raise AtbError(f"{path}: no such file; give a sound file or a video with sound")
     try:
         # Through a Python file, and with no protocols, a playlist cannot lead FFmpeg to other files or the network.
-        with path.open("rb") as file, av.open(file, "r", options={"protocol_whitelist": "none"}) as container:
+        options = {"protocol_whitelist": "none"}
+        with path.open("rb") as file, av.open(file, "r", options=options, metadata_errors="ignore") as container:
             if not container.streams.audio:
                 raise AtbError(f"{path}: has no sound; name the sound file with --audio")
             yield container

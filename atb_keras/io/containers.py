@@ -54,7 +54,10 @@ def load_container(path: Path, reading: Reading) -> Video:
         except Damaged as error:
             raise AtbError(f"{path}: some frames are damaged or missing; copy or export it again") from error
         finally:
-            idle.append(decoder) if keep else decoder.close()
+            if keep:
+                idle.append(decoder)
+            else:
+                decoder.close()
 
     video = stretched(Video(read, times, size, path=path), aspect)
     return turned(video, np.frombuffer(display, np.int32).reshape(3, 3)[:2, :2].T) if display else video

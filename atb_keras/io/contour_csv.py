@@ -5,6 +5,7 @@ A long recording has tens of millions of rows, so they are put together from tab
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -13,14 +14,13 @@ from atb_keras.anatomy import CONTOURS, LANDMARKS
 from atb_keras.geometry.curve import Array
 from atb_keras.geometry.curves import Curves, ramps
 from atb_keras.io.atomic import atomic_path
-from atb_keras.io.drawn import usable
+from atb_keras.io.exports import usable
 from atb_keras.tracks import Tracks
 
 CONTOUR_COLUMNS = ("frame", "time", "contour", "point", "x", "y")
 LANDMARK_COLUMNS = ("frame", "time", "landmark", "x", "y")
 # Few enough frames that their rows stay in the processor's cache.
 BLOCK_FRAMES = 64
-THOUSANDTHS = np.array([*(b".%03d" % number for number in range(1000)), b""])
 
 
 @contextmanager
@@ -70,7 +70,7 @@ def _contour_rows(stamps: list[bytes], curves: Curves) -> bytes:
         points = np.full((len(known), 2), np.nan, np.float32)
         points[known] = curves.points
         positions[~known] = -1
-    numbers = np.array([*(b"%d," % number for number in range(counts.max())), b","])
+    numbers = _counting(b"%d,", int(counts.max()), b",")
     return _rows([np.repeat(_leads(stamps, CONTOURS), counts), numbers.take(positions)], points)
 
 
@@ -81,11 +81,19 @@ def _rows(columns: list[Array], points: Array) -> bytes:
     whole = np.abs(scaled) // 1000
     fraction = np.where(known, np.abs(scaled) - whole * 1000, -1)
     reach = int(whole.max()) + 1
-    signs = (b"", b"-") if scaled.min() < 0 else (b"",)
-    wholes = np.array([*(b"%b%d" % (sign, number) for sign in signs for number in range(reach)), b""])
-    (x, y), (x_part, y_part) = wholes.take(np.where(known, whole + reach * (scaled < 0), -1)).T, THOUSANDTHS[fraction].T
+    wholes = _counting(b"%d", reach)
+    if scaled.min() < 0:
+        wholes = np.concatenate([wholes[:-1], _counting(b"-%d", reach)])
+    x, y = wholes.take(np.where(known, whole + reach * (scaled < 0), -1)).T
+    x_part, y_part = _counting(b".%03d", 1000).take(fraction).T
     texts = [*columns, x, x_part, np.array(b","), y, y_part, np.array(b"\n")]
     table = np.empty(len(points), [("", text.dtype) for text in texts])
     for field, text in zip(table.dtype.names or (), texts, strict=True):
         table[field] = text
     return table.tobytes().translate(None, b"\0")
+
+
+@lru_cache
+def _counting(pattern: bytes, count: int, blank: bytes = b"") -> Array:
+    """Return the texts of the numbers below `count`, and then the text for no number."""
+    return np.array([*(pattern % number for number in range(count)), blank])

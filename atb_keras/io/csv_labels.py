@@ -11,7 +11,8 @@ import pandas as pd
 from atb_keras.anatomy import CONTOURS, LANDMARKS, RINGS
 from atb_keras.errors import AtbError
 from atb_keras.geometry.curve import Array
-from atb_keras.io.drawn import NO_RING, Drawn, Note, frame_count
+from atb_keras.io.drawn import NO_RING, Drawn, frame_count
+from atb_keras.io.exports import Note
 from atb_keras.io.hdf5 import read_column, read_result
 from atb_keras.io.kinds import ENDINGS, with_ending
 from atb_keras.io.writers import WRITERS
@@ -107,15 +108,17 @@ def _table(path: Path, kind: str, names: Sequence[str]) -> pd.DataFrame:
     refuse(table["x"].isna() & table["y"].notna(), "x", "both x and y, or neither")
     refuse(table["y"].isna() & table["x"].notna(), "y", "both x and y, or neither")
     known = {name.lower(): index for index, name in enumerate(names)}
-    codes = table[kind].map({name: known.get(str(name).strip().lower()) for name in table[kind].dropna().unique()})
+    which, spellings = pd.factorize(table[kind], use_na_sentinel=False)
+    codes = pd.Series(np.array([known.get(str(name).strip().lower()) for name in spellings], float)[which], table.index)
     refuse(codes.isna(), kind, f"one of {', '.join(names)}")
     table = table.assign(**{kind: codes.astype(int), "frame": table["frame"].clip(upper=2**40).astype(int)})
     if kind == "landmark" or "point" in table:
         if "point" in table:
             refuse(table["point"].isna() & table["x"].notna(), "point", "its number along the contour")
-        table = table.drop_duplicates()
         key = ["frame", kind, *(["point"] if "point" in table else [])]
-        refuse(table.duplicated(key), key[-1], "each only once in a frame")
+        if table.duplicated(key).any():
+            table = table.drop_duplicates()
+            refuse(table.duplicated(key), key[-1], "each only once in a frame")
     return table
 
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from atb_keras.errors import AtbError
 from atb_keras.io.corpora import CORPORA
-from atb_keras.io.kinds import natural_order, stem_of, visible_files, with_ending
+from atb_keras.io.kinds import folded, natural_order, stem_of, visible_files, with_ending
 from atb_keras.io.reading import Reading
 from atb_keras.io.series import group_files
 
@@ -87,7 +86,7 @@ def _folder_stem(folder: Path, root: Path) -> Path:
 
 def _included(files: list[Path], root: Path, globs: Sequence[str]) -> bool:
     names = (name for file in files for path in [file.relative_to(root)] for name in (path.name, path.as_posix()))
-    return not globs or any(fnmatchcase(_folded(name), _folded(glob)) for name in names for glob in globs)
+    return not globs or any(fnmatchcase(folded(name), folded(glob)) for name in names for glob in globs)
 
 
 def _in_folder(files: list[Path], root: Path, reading: Reading) -> Iterator[tuple[Recording, list[Path]]]:
@@ -104,17 +103,12 @@ def _in_folder(files: list[Path], root: Path, reading: Reading) -> Iterator[tupl
         yield Recording(file, place / stem_of(file), None, reading), [file]
 
 
-def _folded(name: object) -> str:
-    """Return a name as the file systems of macOS and Windows compare it."""
-    return unicodedata.normalize("NFC", str(name)).casefold()
-
-
 def _named_apart(recordings: list[Recording]) -> list[Recording]:
     """Give recordings that would share an output their extensions, then their folders, and at last a number."""
     stems = [recording.stem for recording in recordings]
     for rivals in _clashes(stems):
         paths = [recordings[index].path for index in rivals]
-        if len({_folded(path.name) for path in paths}) > 1:
+        if len({folded(path.name) for path in paths}) > 1:
             for index, path in zip(rivals, paths, strict=True):
                 stems[index] = stems[index] if path.is_dir() else stems[index].with_name(path.name)
     stems = stems_apart(stems, [recording.path for recording in recordings])
@@ -140,7 +134,7 @@ def stems_apart(stems: Sequence[Path], paths: Sequence[Path]) -> list[Path]:
 def _clashes(stems: list[Path]) -> list[list[int]]:
     users: dict[str, list[int]] = {}
     for index, stem in enumerate(stems):
-        users.setdefault(_folded(stem), []).append(index)
+        users.setdefault(folded(stem), []).append(index)
     return [indices for indices in users.values() if len(indices) > 1]
 
 

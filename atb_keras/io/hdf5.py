@@ -6,7 +6,6 @@ import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -165,7 +164,7 @@ def origin_text(origin: Origin, path: Path) -> str:
     folder = path.resolve().parent
     if source and source.drive == folder.drive:
         source = Path(os.path.relpath(source, folder))
-    return json.dumps(asdict(origin) | {"source": source and source.as_posix()})
+    return json.dumps(vars(origin) | {"source": source and source.as_posix()})
 
 
 def read_origin(text: str, path: Path) -> Origin:

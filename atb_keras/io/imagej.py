@@ -13,7 +13,8 @@ from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 from atb_keras.anatomy import LANDMARKS, RINGS
 from atb_keras.errors import AtbError
 from atb_keras.geometry.curve import Array
-from atb_keras.io.drawn import NO_RING, Drawn, Note, frame_count, shapes_of, usable
+from atb_keras.io.drawn import NO_RING, Drawn, frame_count
+from atb_keras.io.exports import Note, shapes_of, usable
 from atb_keras.io.reading import check_whole
 from atb_keras.io.seals import BLANK_SEAL, sealed_path
 from atb_keras.tracks import Tracks
@@ -47,6 +48,8 @@ def read_rois(path: Path) -> Drawn:
                     f"{path}: slice {key[0] + 1} has two ROIs for {key[1]}; delete one, or tie each to its slice"
                 )
             shapes[key] = np.asarray(roi.coordinates(), float).reshape(-1, 2) - _corner(roi)
+            if key[1] in LANDMARKS and roi.roitype == ROI_TYPE.POINT and len(shapes[key]) > 1:
+                raise AtbError(f"{path}: the ROI {name} holds several points; give each slice's {key[1]} its own ROI")
     if not note and not {name for _, name in shapes} >= set(RINGS):
         raise AtbError(f"{path}: lacks ROIs named C1, C2 and C3; rename them in the ROI Manager")
     frames = range(frame_count(path, [frame for frame, _ in shapes], note))

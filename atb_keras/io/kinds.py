@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -47,6 +48,11 @@ def stem_of(path: Path) -> str:
 def with_ending(stem: Path, ending: str) -> Path:
     """Add to a name, keeping any dots that it has."""
     return stem.with_name(stem.name + ending)
+
+
+def folded(name: object) -> str:
+    """Return a name as the file systems of macOS and Windows compare it."""
+    return unicodedata.normalize("NFC", str(name)).casefold()
 
 
 def natural_order(path: Path) -> list[str | int]:

@@ -14,6 +14,7 @@ from atb_keras.io.drawn import to_tracks
 from atb_keras.io.hdf5 import read_result
 from atb_keras.io.kinds import (
     ENDINGS,
+    folded,
     is_our_export,
     label_kind,
     reading_as,
@@ -24,6 +25,7 @@ from atb_keras.io.kinds import (
     with_ending,
 )
 from atb_keras.io.results import load_tracks
+from atb_keras.io.sources import source_hash
 from atb_keras.io.videos import open_video
 from atb_keras.tracks import Tracks
 
@@ -100,7 +102,8 @@ def find_labels(paths: Iterable[Path]) -> list[LabelFile]:
         # Only a name that holds its speaker tells one clip from every other: two people may both have a `take1`.
         place = (label.video or label.path.parent).resolve()
         clips.setdefault(label.clip if _speaker(label.clip) else (place, label.clip), []).append(label)
-    ranked = (sorted(copies, key=_rank) if len(copies) > 1 else copies for copies in clips.values())
+    groups = (copies for namesakes in clips.values() for copies in _by_recording(namesakes))
+    ranked = (sorted(copies, key=_rank) if len(copies) > 1 else copies for copies in groups)
     return [
         replace(
             best,
@@ -109,6 +112,21 @@ def find_labels(paths: Iterable[Path]) -> list[LabelFile]:
         )
         for best, *others in ranked
     ]
+
+
+def _by_recording(namesakes: list[LabelFile]) -> list[list[LabelFile]]:
+    """Part labels of one name whose videos differ, as F1's `take1` on two days. Those without join the first."""
+    videos = list(dict.fromkeys(label.video.resolve() for label in namesakes if label.video))
+    if len(videos) < 2:
+        return [namesakes]
+    contents: dict[Path, object] = {video: video for video in videos}
+    for video in videos:
+        with suppress(AtbError):
+            contents[video] = source_hash(video)
+    groups: dict[object, list[LabelFile]] = {}
+    for label in namesakes:
+        groups.setdefault(contents[label.video.resolve() if label.video else videos[0]], []).append(label)
+    return list(groups.values())
 
 
 def without_copies(labels: Iterable[LabelFile]) -> list[LabelFile]:
@@ -159,20 +177,20 @@ def _entries(folder: Path) -> dict[str, list[str]]:
     """Return the names in `folder`, by their lower-case beginning up to the first dot."""
     entries: dict[str, list[str]] = {}
     for name in os.listdir(folder) if folder.is_dir() else ():  # noqa: PTH208
-        entries.setdefault(name.partition(".")[0].casefold(), []).append(name)
+        entries.setdefault(folded(name.partition(".")[0]), []).append(name)
     return entries
 
 
 def _video(path: Path, beside: dict[str, list[str]]) -> Path | None:
     """Return the recording of a label file's name that lies beside it, or in SPIRE's `Videos/<speaker>/`."""
-    clip, folder = clip_name(path).casefold(), path.absolute().parent
+    clip, folder = folded(clip_name(path)), path.absolute().parent
     places = {path.parent: beside}
     if folder.parent.name.lower() == "masks":
         videos = folder.parent.with_name("Videos") / folder.name
         places[videos] = _entries(videos)
     for place, entries in places.items():
         for found in (place / name for name in sorted(entries.get(clip.partition(".")[0], ()))):
-            named = clip in (found.name.casefold(), stem_of(found).casefold())
+            named = clip in (folded(found.name), folded(stem_of(found)))
             if named and (found.is_dir() or (recording_kind(found) and not label_kind(found))):
                 return found
     return None

@@ -10,7 +10,8 @@ import tifffile
 
 from atb_keras.errors import AtbError
 from atb_keras.geometry.curve import Array
-from atb_keras.io.drawn import Drawn, Note, filled, outlined, usable
+from atb_keras.io.drawn import Drawn, outlined
+from atb_keras.io.exports import Note, filled, usable
 from atb_keras.io.reading import check_limits
 from atb_keras.io.seals import BLANK_SEAL, PREFIX, sealed_path
 from atb_keras.io.tiff import check_complete
@@ -34,7 +35,7 @@ def read_stack(path: Path) -> Drawn:
 
 
 def _masks(path: Path, page: Array) -> Array:
-    if page.ndim != 2 or not np.isin(page, range(len(INSIDE))).all():
+    if page.ndim != 2 or (page != page.astype(np.uint8) % len(INSIDE)).any():
         raise AtbError(
             f"{path}: not a stack of masks; each page must hold 1 for C1, 2 for C2, 3 for C3 and 0 elsewhere"
         )

@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from atb_keras.errors import AtbError
-from atb_keras.io.kinds import stem_of, visible_files
+from atb_keras.io.kinds import folded, stem_of, visible_files
 
 _ENDINGS = re.compile(r"([_\-. ](video|audio|recon|mri|sound|withaudio|denoised|aligned))+$")
 
@@ -41,7 +41,7 @@ class Companions:
 
         def likeness(file: Path) -> tuple[int, bool]:
             shared = _folders(stem) & _folders(file.relative_to(self.place))
-            return len(shared), file.stem.casefold() == stem.name.casefold()
+            return len(shared), folded(file.stem) == folded(stem.name)
 
         most = max(map(likeness, files), default=None)
         best = [file for file in files if likeness(file) == most]
@@ -55,8 +55,8 @@ class Companions:
 
 
 def _folders(path: Path) -> set[str]:
-    return {part.casefold() for part in path.parent.parts}
+    return {folded(part) for part in path.parent.parts}
 
 
 def _bare(name: str) -> str:
-    return _ENDINGS.sub("", name.casefold())
+    return _ENDINGS.sub("", folded(name))

@@ -10,7 +10,7 @@ import numpy as np
 
 from atb_keras.errors import AtbError
 from atb_keras.geometry.curve import Array
-from atb_keras.io.drawn import Note, usable
+from atb_keras.io.exports import Note, usable
 from atb_keras.io.kinds import reading_as
 from atb_keras.io.seals import BLANK_SEAL, sealed_path
 from atb_keras.tracks import Tracks

@@ -69,8 +69,8 @@ class Index:
                 check_limits(path, len(rows) // 6, 0, 0)
                 raise Damaged
             if size := packet.size:
-                stamp = next(value for value in (packet.pts, packet.dts, stamp) if value is not None)
-                position, due = packet.pos, packet.dts
+                position, due, shown_at = packet.pos, packet.dts, packet.pts
+                stamp = shown_at if shown_at is not None else due if due is not None else stamp
                 decode_all |= not rows and not packet.is_keyframe
                 rows.extend((position or -1, size, stamp if due is None else due, stamp))
                 rows.extend((packet.is_keyframe, packet.is_discard))
@@ -152,18 +152,20 @@ class Decoder:
         index, due, last = self._index, self._next, None
 
         def repeats(until: int) -> list[av.VideoFrame]:
-            if until > due and (last is None or index.sizes[index.shown[due:until]].max() > REPEAT_BYTES):
+            if last is None or index.sizes[index.shown[due:until]].max() > REPEAT_BYTES:
                 raise Damaged
-            return [last] * (until - due) if last else []
+            return [last] * (until - due)
 
         for packet in packets:
             if packet.size:
                 packet.pts, number = number, number + 1  # the decoder hands this on to the packet's frame
             for frame in packet.decode():
-                if (shown := index.frame_of[frame.pts]) >= due:
+                if (shown := index.frame_of.item(frame.pts)) >= due:
                     if frame.is_corrupt:
                         raise Damaged
-                    yield from repeats(shown)
+                    if shown > due:
+                        yield from repeats(shown)
                     yield frame
                     due, last = shown + 1, frame
-        yield from repeats(len(index.shown))
+        if len(index.shown) > due:
+            yield from repeats(len(index.shown))

@@ -9,7 +9,8 @@ import numpy as np
 
 from atb_keras.anatomy import LANDMARKS, RINGS
 from atb_keras.geometry.curve import Array
-from atb_keras.io.drawn import NO_RING, Drawn, filled, outlined, shapes_of
+from atb_keras.io.drawn import NO_RING, Drawn, outlined
+from atb_keras.io.exports import filled, shapes_of
 from atb_keras.io.matlab import NOTE_VARIABLE, as_list, frames_writer, load_variables, struct_row
 from atb_keras.tracks import Tracks
 
@@ -59,9 +60,3 @@ def masks_writer(path: Path) -> AbstractContextManager[Callable[[Tracks], None]]
         return {field: mask.view(np.uint8) for field, mask in zip(MASK_FIELDS, filled(block, frame), strict=True)}
 
     return frames_writer(path, "masks", entry, struct_row)
-
-
-def save_spire(tracks: Tracks, path: Path) -> None:
-    """Write rings and landmarks as SPIRE's `annotation` struct."""
-    with contours_writer(path) as append:
-        append(tracks)

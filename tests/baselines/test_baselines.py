@@ -21,7 +21,7 @@ from atb_keras.geometry.masks import fill
 from atb_keras.geometry.view import transform
 from atb_keras.io.labels import load_labels
 from atb_keras.io.sources import open_source
-from atb_keras.io.spire import save_spire
+from atb_keras.io.spire import contours_writer
 from atb_keras.phantom import synthesize
 
 prices = st.integers(0, 9).map(float)
@@ -149,7 +149,8 @@ def test_the_command_writes_results_that_can_be_scored(head, tmp_path, monkeypat
     monkeypatch.chdir(tmp_path)
     tifffile.imwrite("ann_1.tif", video.frames(0, 8))
     (tmp_path / "empty.avi").touch()
-    save_spire(truth.take(slice(8)), tmp_path / "ann_1.mat")
+    with contours_writer(tmp_path / "ann_1.mat") as append:
+        append(truth.take(slice(8)))
     assert "empty.avi" in run("baseline", "maeda", "empty.avi", "ann_1.tif", "--labels", ".", "-o", "a", status=1)
     run("baseline", "maeda", "ann_1.tif", "--line", "16,28 30,24 46,30 49,45", "-o", "a")
     run("baseline", "fisher", "ann_1.tif", "--labels", "ann_1.mat", "--smoothness", "0", "-o", "b")

@@ -168,3 +168,19 @@ def test_json_agrees_with_the_reference_scorer(real_data, tmp_path, clip, kind):
     reference = subprocess.run([sys.executable, scorer, out, labels, "--json"], capture_output=True, check=False)
     ours = json.loads(run(out, labels, "--json", status=reference.returncode).stdout)
     assert ours == pytest.approx(json.loads(reference.stdout), abs=0.01)
+
+
+def test_one_speakers_takes_of_the_same_name_are_each_scored_against_their_own(tmp_path, truth):
+    for day, brightness in (("day1", 1), ("day2", 2), ("copy of day2", 2)):
+        write(truth, tmp_path / "labels" / day / "F1_take1", "spire")
+        np.save(tmp_path / "labels" / day / "F1_take1.npy", np.full((6, 68, 68), brightness, np.uint8))
+    write(predicted(truth), tmp_path / "out/day1/F1_take1")
+    report = evaluate(tmp_path / "out", tmp_path / "labels")
+    assert (len(report.frames), report.missing) == (12, 6)
+
+
+def test_tracks_find_their_labels_and_the_labels_keep_their_speaker(tmp_path, truth):
+    write(replace(truth, origin=Origin((68, 68), speaker="ada")), tmp_path / "e\u0301te\u0301", "spire")
+    tracks = replace(predicted(truth), origin=Origin((68, 68), source=tmp_path / "\xe9t\xe9.nii.gz"))
+    report = evaluate(tracks, tmp_path)
+    assert (report.missing, set(report.frames["speaker"])) == (0, {"ada"})

@@ -1,7 +1,7 @@
 import pytest
 
 from atb_keras import AtbError
-from atb_keras.evaluation.splits import UNSEEN_SPEAKERS, fixed_split, four_folds, leave_one_speaker_out, speaker_of
+from atb_keras.evaluation.splits import fixed_split, four_folds, leave_one_speaker_out, speaker_of
 
 SPEAKERS = [f"{sex}{number}" for sex in "FM" for number in range(1, 6)]
 
@@ -20,7 +20,7 @@ def test_the_fixed_split_keeps_test_sentences_and_unseen_speakers_out():
     split = fixed_split(clips + clips)
     assert (split.train, split.test) == (("F1_358", "F2_002"), ("F1_359", "M1_358"))
     assert split.validation == ("F1_360", "F2_360", "M5_406")
-    assert fixed_split(clips, UNSEEN_SPEAKERS).test == ("F1_359", "F2_002", "F2_360", "M1_358")
+    assert fixed_split(clips, ["F2", "M3"]).test == ("F1_359", "F2_002", "F2_360", "M1_358")
 
 
 def test_four_folds_have_the_papers_sizes_and_differ():

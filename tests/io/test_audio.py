@@ -46,3 +46,9 @@ def test_a_playlist_does_not_lead_to_other_files(tmp_path):
     write(tmp_path / "a.wav", "pcm_s16le")
     (tmp_path / "list.wav").write_text("ffconcat version 1.0\nfile a.wav\n", "utf-8")
     assert not has_sound(tmp_path / "list.wav")
+
+
+def test_a_title_in_a_windows_code_page_does_not_hide_the_sound(tmp_path):
+    path = write(tmp_path / "a.wav", "pcm_s16le")
+    path.write_bytes(path.read_bytes().replace(b"Lavf", "René".encode("cp1252"), 1))
+    np.testing.assert_allclose(read_sound(path).samples, CHIRP, atol=1e-4)

@@ -16,7 +16,7 @@ from atb_keras.anatomy import CONTOURS, LANDMARKS, RINGS
 from atb_keras.geometry.masks import fill
 from atb_keras.io import hdf5
 from atb_keras.io.corrections import Corrections
-from atb_keras.io.drawn import usable
+from atb_keras.io.exports import usable
 from atb_keras.io.hdf5 import save_result
 from atb_keras.io.labels import find_labels, load_labels
 from atb_keras.io.writers import WRITERS
@@ -310,3 +310,12 @@ def test_spire_slips_and_reversals_are_mended_and_counted(tmp_path, truth):
     assert np.isnan(read.landmark("VEL")[:, 0]).tolist() == [False, False, True, True, False]
     faults = ("frames without labels", "slipped landmarks dropped", "reversed contours turned")
     assert read.origin.settings["faults"] == dict.fromkeys(faults, 1)
+
+
+def test_a_landmark_of_several_points_is_refused(tmp_path, truth):
+    rois = [roifile.ImagejRoi.frompoints(truth.contour(name, 0), name=name) for name in RINGS]
+    rois.append(roifile.ImagejRoi.frompoints([[40, 20], [44, 25]], name="VEL"))
+    rois[-1].roitype = roifile.ROI_TYPE.POINT
+    roifile.roiwrite(tmp_path / "clip.zip", rois)
+    with pytest.raises(AtbError, match="VEL holds several points"):
+        load_labels(tmp_path / "clip.zip")

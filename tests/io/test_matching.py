@@ -40,3 +40,8 @@ def test_one_file_goes_with_a_lone_recording_or_with_its_namesake(files):
     one = Companions(files.place / "ben" / "s2.wav", [".wav"])
     assert one.find(Path("other")) == one.find(Path("s2_video"), alone=False) == one.place
     assert one.find(Path("other"), alone=False) is None
+
+
+def test_an_accent_matches_as_macos_and_as_windows_spell_it(tmp_path):
+    (tmp_path / "e\u0301te\u0301.wav").touch()
+    assert Companions(tmp_path, [".wav"]).find(Path("\xe9t\xe9")).exists()
