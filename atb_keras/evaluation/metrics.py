@@ -61,8 +61,8 @@ def score_frames(predicted: Tracks | None, truth: Tracks) -> pd.DataFrame:
 
 def _complete(predicted: Tracks, truth: Tracks, frames: Array) -> Array:
     """Return in which of these frames the prediction has all that it owes."""
-    guessed, marked = (np.isfinite(tracks.landmarks[frames]).all(axis=2) for tracks in (predicted, truth))
-    has = dict(zip(LANDMARKS, (guessed | ~marked).T, strict=True))
+    guessed, marked = (np.isfinite(tracks.landmarks[frames]) for tracks in (predicted, truth))
+    has = {name: guessed[:, mark].all(axis=1) | ~marked[:, mark].all(axis=1) for mark, name in enumerate(LANDMARKS)}
     has |= {name: predicted.contours[name].counts[frames] > 0 for name in CONTOURS}
     return np.all([has[name] for name in predicted.origin.settings.get("gives", RINGS + LANDMARKS)], axis=0)
 
@@ -92,7 +92,8 @@ def _lengths(predicted: Tracks, truth: Tracks) -> dict[str, Array]:
 def _accuracies(predicted: Tracks, truth: Tracks) -> dict[str, Array]:
     size, accuracies = truth.origin.size, {}
     for name in RINGS:
-        wrong = pixels_apart(*(_to_the_edge(tracks.contours[name], size) for tracks in (predicted, truth)), size)
+        guessed, true = (_to_the_edge(tracks.contours[name], size) for tracks in (predicted, truth))
+        wrong = pixels_apart(guessed, true, size)
         accuracies[f"accuracy_{name}"] = np.where(predicted.traced, 100 - 100 * wrong / np.prod(size), np.nan)
     return accuracies
 

@@ -59,7 +59,7 @@ def pair_up(predictions: Source, labels: Source, include: Sequence[str] = ()) ->
 
     One prediction goes with one file of labels whatever their names, and picks its own clip from a folder of labels.
     """
-    truths = [labels] if isinstance(labels, Tracks) else find_labels([Path(labels)])
+    truths: Sequence[LabelFile | Tracks] = [labels] if isinstance(labels, Tracks) else find_labels([Path(labels)])
     guesses = [predictions] if isinstance(predictions, Tracks) else label_files([Path(predictions)])
     if _single(predictions) and _single(labels):
         return [Pair(_name(truths[0]), truths[0], guesses)]
