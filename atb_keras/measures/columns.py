@@ -1,4 +1,4 @@
-"""Every measure that the contours of a block of frames give."""
+"""The columns of the tables, and every measure that the contours of a block of frames give."""
 
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from atb_keras.measures.constrictions import PLACES, find_constrictions
 from atb_keras.measures.contact import PROBES, probe_points
 from atb_keras.measures.outlines import Arc, Shapes, pick
 from atb_keras.measures.recording import Reference
+from atb_keras.tracks import Status
 
 LOCATED = (*PLACES, "narrowest")
 MARKERS = ("tongue_tip", "tongue_body", "tongue_root", "jaw", "velum_tip", "glottis")
@@ -35,7 +36,13 @@ AREAS = tuple(f"rough_area_{station:03}" for station in range(STATIONS))
 COORDINATES = tuple(
     f"{name}_{point:02}_{axis}" for name, counts in POINTS.items() for point in range(sum(counts) + 1) for axis in "xy"
 )
+CLOSED = tuple(f"{place}_closed" for place in PLACES)
+INTENSITIES = tuple(f"{place}_intensity" for place in PLACES)
+# The columns that hold quantities, which can be averaged, scaled and timed.
+MEASURES = (*SCALARS, *INTENSITIES, *HEAD_MOTION, "sound_level")
+RESERVED = {"file", "speaker", "frame", "time", "confidence", "status", "narrowest_place", *CLOSED, *MEASURES}
 REGION_NAMES = tuple(REGIONS)
+STATUS_NAMES = tuple(status.name.lower() for status in Status)
 # The tongue's body and root are the points this far along it, from its tip to a level a little above the vallecula.
 # They then stay put when the epiglottis comes and goes.
 BODY, ROOT, ABOVE_VALLECULA = 0.5, 0.92, 0.08
@@ -56,6 +63,11 @@ class Geometry(NamedTuple):
 NO_FRAMES = Geometry(
     *(np.empty((0, width)) for width in (len(SCALARS), 1, 2, 2 * STATIONS, len(COORDINATES), PROBES, PROBES))
 )
+
+
+def tier_column(name: str) -> str:
+    """Return the name of a tier's column: its own, unless a measure has it."""
+    return f"{name}_tier" if name in RESERVED else name
 
 
 def measure_shapes(shapes: Shapes, reference: Reference) -> Geometry:
@@ -98,7 +110,7 @@ def measure_shapes(shapes: Shapes, reference: Reference) -> Geometry:
         np.column_stack([shapes.turn, shapes.shift]),
         np.hstack([airway.widths, airway.rough_areas()]),
         np.hstack(list(points.values())).view(float),
-        *shapes.to_pixels(probe_points(list(gaps.values()), points["tongue"], head.size)),
+        *shapes.to_pixels(probe_points(gaps, points["tongue"], head.size)),
     )
 
 

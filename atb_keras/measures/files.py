@@ -7,24 +7,22 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from atb_keras.errors import AtbError
 from atb_keras.geometry.curve import Array
-from atb_keras.io.tables import table_writer
 from atb_keras.io.textgrid import save_textgrid
-from atb_keras.measures.frames import Materials, measure_blocks
+from atb_keras.measures.combining import Part, combine
+from atb_keras.measures.csv_tables import Table, csv_writer, row_count, stacked, taken
+from atb_keras.measures.frames import measure_blocks
 from atb_keras.measures.gestures import Gesture, Timing, find_gestures, gesture_tiers
-from atb_keras.measures.materials import Gatherer, Measuring, Plan
+from atb_keras.measures.materials import Gatherer, Materials, Measuring, Plan
 from atb_keras.measures.recording import Recording
-from atb_keras.measures.speakers import by_speaker, identified, moments, scored
+from atb_keras.measures.speakers import by_speaker, moments
 from atb_keras.measures.tokens import Tokenising, Tokens
 from atb_keras.segmenting.workers import MOST_PROCESSES, cores, stop_if_asked, worker_pool
 
 # The tables that can be combined. The shapes stay by recording: they are large.
 COMBINED = ("measures", "tokens", "trajectories", "gestures")
-COMBINE_ROWS = 20_000
-DECIMALS = 3
 # Starting a process takes as long as measuring about this many short recordings.
 RECORDINGS_A_PROCESS = 12
 
@@ -47,7 +45,7 @@ class Outcome:
 
     notes: list[str] = field(default_factory=list)
     failed: bool = False
-    types: dict[str, dict[str, object]] = field(default_factory=dict)  # of the columns of each table in `COMBINED`
+    types: dict[str, dict[str, np.dtype]] = field(default_factory=dict)  # of the columns of each table in `COMBINED`
     moments: Array = field(default_factory=lambda: np.zeros((3, 1)))
 
 
@@ -84,9 +82,8 @@ def measure_to_folder(
         note(
             f"{nameless} of the results name no speaker, so each is scored alone; name them with atb segment --speaker"
         )
-    for kind in COMBINED if outputs.combine or outputs.z_scores else ():
-        if any(kind in outcome.types for outcome in done.values()):
-            _combine(done, folder, kind, outputs.z_scores)
+    if outputs.combine or outputs.z_scores:
+        _combine(done, folder, outputs.z_scores)
     return len(results) - len(done)
 
 
@@ -114,48 +111,53 @@ def _run_all(plans: list[Plan], folder: Path, outputs: Outputs, progress: Callab
 
 def _run(plan: Plan, folder: Path, outputs: Outputs, threads: int, progress: Callable[[float], None]) -> Outcome:
     """Write one recording's tables: all of them, or none."""
-    recording, outcome = plan.recording, Outcome(failed=True)
+    outcome = Outcome(failed=True)
     with _reported(outcome.notes.append), ExitStack() as stack:
         if outputs.gestures:
-            recording.need_times("gesture timing")
-        materials, writers, signals = plan.gather(outcome.notes.append), {}, []
-        tokens = materials.grid and Tokens(materials.grid, outputs.tokenising, recording.stem.as_posix())
-
-        def append(kind: str, rows: pd.DataFrame) -> None:
+            plan.recording.need_times("gesture timing")
+        materials, writers = plan.gather(outcome.notes.append), {}
+        for kind, rows in _tables(materials, outputs, threads):
             if kind not in writers:
-                writers[kind] = stack.enter_context(table_writer(_path(folder, recording, kind), DECIMALS))
+                writers[kind] = stack.enter_context(csv_writer(_path(folder, plan.recording, kind)))
                 if kind in COMBINED and (outputs.combine or outputs.z_scores):
-                    outcome.types[kind] = dict(rows.dtypes)
+                    outcome.types[kind] = {name: column.dtype for name, column in rows.items()}
             writers[kind](rows)
-
-        for block in measure_blocks(materials, threads):
-            frames = block.measures
-            append("measures", frames)
-            if outputs.shapes:
-                append("aperture", pd.concat([frames[["frame", "time", "tract_length"]], block.profiles], axis=1))
-                append("articulators", pd.concat([frames[["frame", "time"]], block.articulators], axis=1))
-            for summaries, courses in tokens.feed(frames, frames.index.stop == len(recording.times)) if tokens else ():
-                append("tokens", summaries)
-                append("trajectories", courses)
-            if outputs.gestures:
-                signals.append(frames.filter({"time"} | {gesture.measure for gesture in outputs.gestures}).copy())
-            if outputs.z_scores:
-                outcome.moments = outcome.moments + moments(frames)
-            progress(frames.index.stop / max(len(recording.times), 1))
-
-        if outputs.gestures:
-            signal, rows = pd.concat(signals), tokens.rows if tokens else None
-            found = {str(each): find_gestures(signal, each, outputs.timing, rows) for each in outputs.gestures}
-            outcome.notes += [
-                f"{recording.name}: has no gesture {name}" for name, table in found.items() if table.empty
-            ]
-            append("gestures", pd.concat(found.values()))
-            _save_gestures(found, materials, folder / f"{recording.stem}.gestures.TextGrid")
+            if kind == "measures":
+                outcome.moments = outcome.moments + (moments(rows) if outputs.z_scores else 0)
+                progress(rows["frame"].max(initial=0) / max(len(plan.recording.times), 1))
+            elif kind == "gestures":
+                found = {str(each): taken(rows, rows["gesture"] == str(each)) for each in outputs.gestures}
+                absent = [name for name, table in found.items() if not row_count(table)]
+                outcome.notes += [f"{plan.recording.name}: has no gesture {name}" for name in absent]
+                _save_gestures(found, materials, folder / f"{plan.recording.stem}.gestures.TextGrid")
         outcome.failed = False
     return outcome
 
 
-def _save_gestures(tables: Mapping[str, pd.DataFrame], materials: Materials, path: Path) -> None:
+def _tables(materials: Materials, outputs: Outputs, threads: int) -> Iterator[tuple[str, Table]]:
+    """Yield rows as they become ready, each with the kind of table that they belong to."""
+    recording, signals = materials.recording, []
+    tokens = materials.grid and Tokens(materials.grid, outputs.tokenising, recording.stem.as_posix())
+    for block in measure_blocks(materials, threads):
+        frames = block.measures
+        yield "measures", frames
+        if outputs.shapes:
+            stamps = {name: frames[name] for name in ("frame", "time")}
+            yield "aperture", stamps | {"tract_length": frames["tract_length"]} | block.profile_table()
+            yield "articulators", stamps | block.articulator_table()
+        for summaries, courses in tokens.feed(frames, block.frames.stop == len(recording.times)) if tokens else ():
+            yield "tokens", summaries
+            yield "trajectories", courses
+        if outputs.gestures:
+            timed = frames.keys() & {"time", *(gesture.measure for gesture in outputs.gestures)}
+            signals.append({name: frames[name].copy() for name in timed})
+    if outputs.gestures:
+        signal, rows = stacked(signals), tokens.rows if tokens else None
+        gestures = dict.fromkeys(outputs.gestures)
+        yield "gestures", stacked([find_gestures(signal, each, outputs.timing, rows) for each in gestures])
+
+
+def _save_gestures(tables: Mapping[str, Table], materials: Materials, path: Path) -> None:
     """Write gestures on the sound's clock, so that Praat shows them in step with the sound and its own TextGrid."""
     shift, recording = materials.audio_offset, materials.recording
     tiers = [tier.shifted(-shift) for name, table in tables.items() for tier in gesture_tiers(table, name)]
@@ -168,16 +170,13 @@ def _path(folder: Path, recording: Recording, kind: str) -> Path:
     return folder / f"{recording.stem}.{kind}.csv"
 
 
-def _combine(done: Mapping[Recording, Outcome], folder: Path, kind: str, z_scores: bool) -> None:
-    """Copy the tables of one kind into one, with every column that any of them has."""
-    tables = {recording: outcome.types[kind] for recording, outcome in done.items() if kind in outcome.types}
-    names = list(dict.fromkeys(name for types in tables.values() for name in types))
-    sums = by_speaker({recording: outcome.moments for recording, outcome in done.items()})
-    with table_writer(folder / f"combined_{kind}.csv", DECIMALS) as append:
-        for recording, written in tables.items():
-            types = {name: each if pd.api.types.is_numeric_dtype(each) else str for name, each in written.items()}
-            reading = {"dtype": types, "keep_default_na": False, "na_values": [""], "chunksize": COMBINE_ROWS}
-            with pd.read_csv(_path(folder, recording, kind), header=0, names=list(types), **reading) as chunks:
-                for chunk in chunks:
-                    rows = chunk.reindex(columns=names)
-                    append(identified(scored(rows, sums[recording]) if z_scores else rows, recording))
+def _combine(done: Mapping[Recording, Outcome], folder: Path, z_scores: bool) -> None:
+    sums = by_speaker({recording: outcome.moments for recording, outcome in done.items()}) if z_scores else {}
+    for kind in COMBINED:
+        parts = [
+            Part(recording, _path(folder, recording, kind), outcome.types[kind], sums.get(recording))
+            for recording, outcome in done.items()
+            if kind in outcome.types
+        ]
+        if parts:
+            combine(parts, folder / f"combined_{kind}.csv")

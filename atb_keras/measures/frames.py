@@ -4,132 +4,116 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
+from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-import pandas as pd
 
 from atb_keras.geometry.curve import Array
 from atb_keras.io.audio import read_sound
-from atb_keras.io.textgrid import TextGrid, Tier
+from atb_keras.io.textgrid import Tier
 from atb_keras.measures import columns
-from atb_keras.measures.columns import Geometry, head_motion, measure_shapes
+from atb_keras.measures.columns import Geometry, head_motion, measure_shapes, tier_column
 from atb_keras.measures.constrictions import PLACES
-from atb_keras.measures.contact import closures, read_contact, sample_frames
+from atb_keras.measures.contact import SURELY, closures, read_contact, sample_frames
+from atb_keras.measures.csv_tables import Table, named
+from atb_keras.measures.materials import Materials
 from atb_keras.measures.outlines import Shapes, measurable
-from atb_keras.measures.recording import BLOCK_FRAMES, Recording, Reference
+from atb_keras.measures.recording import BLOCK_FRAMES, Recording
 from atb_keras.segmenting.workers import cores
-from atb_keras.tracks import Status, Tracks
-from atb_keras.video import Video
+from atb_keras.tracks import Tracks
 
-CLOSED = tuple(f"{place}_closed" for place in PLACES)
-INTENSITIES = tuple(f"{place}_intensity" for place in PLACES)
-# The columns that hold quantities, which can be averaged, scaled and timed.
-MEASURES = (*columns.SCALARS, *INTENSITIES, *columns.HEAD_MOTION, "sound_level")
-RESERVED = {"file", "speaker", "frame", "time", "confidence", "status", "narrowest_place", *CLOSED, *MEASURES}
-STATUS_NAMES = [status.name.lower() for status in Status]
 MAX_THREADS = 4
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
-class Materials:
-    """All that goes into one recording's tables."""
-
-    recording: Recording
-    reference: Reference | None
-    video: Video | None = None
-    grid: TextGrid | None = None  # on the video's clock
-    audio: Path | None = None
-    audio_offset: float = 0.0
-
-
-@dataclass(frozen=True, eq=False)
 class Block:
-    """Three tables of the same frames."""
+    """Consecutive frames. Arrays have one row a frame."""
 
-    measures: pd.DataFrame
-    profiles: pd.DataFrame
-    articulators: pd.DataFrame
+    frames: range
+    measures: Table
+    profiles: Array  # `APERTURES`, and `AREAS` if lengths are in millimetres
+    coordinates: Array  # `COORDINATES`
+
+    def profile_table(self) -> Table:
+        """Return the aperture and area functions by name."""
+        return named((columns.APERTURES + columns.AREAS)[: self.profiles.shape[1]], self.profiles)
+
+    def articulator_table(self) -> Table:
+        """Return the articulators' points by name."""
+        return named(columns.COORDINATES, self.coordinates)
 
 
-def measure_blocks(materials: Materials, threads: int | None = None) -> Iterator[Block]:
-    """Yield a recording's tables in order, in bounded memory. Frames that cannot be measured have empty rows."""
-    # A closure may run over a block's ends, so each block waits for the next.
-    was_closed = np.zeros((1, len(PLACES)))
-    for (block, fill), (_, following) in pairwise(chain(_blocks(materials, threads), [(None, was_closed)])):
+def measure_blocks(materials: Materials, threads: int | None = None, wanted: range | None = None) -> Iterator[Block]:
+    """Yield a recording's blocks in order, in bounded memory: all, or those that hold the `wanted` frames.
+
+    Frames that cannot be measured have empty rows.
+    """
+    count = max(len(materials.recording.times), 1)
+    wanted = range(count) if wanted is None else wanted
+    # A closure may run over a block's ends, so each block needs the one before and waits for the next.
+    first = max(wanted.start // BLOCK_FRAMES - 1, 0) * BLOCK_FRAMES
+    starts = range(first, min(wanted.stop + BLOCK_FRAMES, count), BLOCK_FRAMES)
+    before = np.zeros((1, len(PLACES)))
+    blocks = _blocks(materials, starts, min(threads or cores(), MAX_THREADS))
+    for (block, evidence), (_, following) in pairwise(chain(blocks, [(None, before)])):
         assert block
-        closed = closures(np.vstack([was_closed, fill, following]))[1 : len(fill) + 1]
-        was_closed = closed[-1:]
-        for name, flags, unknown in zip(CLOSED, closed.T, np.isnan(fill).T, strict=True):
-            block.measures[name] = pd.arrays.BooleanArray(flags.copy(), unknown.copy())
-        yield block
+        closed = closures(np.vstack([before, evidence, following]))[1 : len(evidence) + 1]
+        before = SURELY * closed[-1:]
+        block.measures.update(named(columns.CLOSED, np.where(np.isnan(evidence), np.nan, closed).astype(np.float32)))
+        if block.frames.start < wanted.stop and max(block.frames.stop, 1) > wanted.start:
+            yield block
 
 
-def _blocks(materials: Materials, threads: int | None) -> Iterator[tuple[Block, Array]]:
-    """Yield the tables without their contact flags, each with the fill of its gaps."""
-    recording, video = materials.recording, materials.video
-    images = iter(video) if video else None
+def _blocks(materials: Materials, starts: range, threads: int) -> Iterator[tuple[Block, Array]]:
+    """Yield the blocks without their contact flags, each with its frames' evidence of contact."""
+    recording, video, reference = materials.recording, materials.video, materials.reference
+    images = video.read(starts.start, len(video)) if video else None
     labels = {tier_column(name): tier for name, tier in (materials.grid.tiers if materials.grid else {}).items()}
-    first_pose = columns.NO_FRAMES.pose
+    work = partial(_geometry, materials)
+    # Head motion counts from the recording's first measured frame, which may lie before these blocks.
+    earlier = (work(start)[2].pose[:1] for start in range(0, starts.start, BLOCK_FRAMES))
+    first_pose = next(filter(len, earlier), columns.NO_FRAMES.pose)
 
-    def work(start: int) -> tuple[Tracks, Array, Geometry]:
-        tracks = recording.block(start)
-        usable = measurable(tracks)
-        if not (usable.any() and materials.reference):
-            return tracks, np.zeros(len(tracks), bool), columns.NO_FRAMES
-        shapes = Shapes.from_tracks(tracks if usable.all() else tracks.take(usable), recording.spacing)
-        return tracks, usable, measure_shapes(shapes, materials.reference)
-
-    starts = range(0, max(len(recording.times), 1), BLOCK_FRAMES)
-    for start, (tracks, usable, found) in zip(
-        starts, _ahead(work, starts, min(threads or cores(), MAX_THREADS)), strict=True
-    ):
-        index = pd.RangeIndex(start, start + len(tracks))
-        times = recording.times[start : index.stop]
-        scalars = _rows(usable, found.scalars)
-        fill = intensity = np.full((len(tracks), len(PLACES)), np.nan, np.float32)
-        if video and images and materials.reference:
+    for start, (tracks, usable, found) in zip(starts, _ahead(work, starts, threads), strict=True):
+        frames = range(start, start + len(tracks))
+        times, scalars = recording.times[start : frames.stop], _rows(usable, found.scalars)
+        evidence = intensity = np.full((len(tracks), len(PLACES)), np.nan, np.float32)
+        if video and images and reference:
             values = sample_frames(images, _rows(usable, found.probe_x), _rows(usable, found.probe_y), video.size)
-            fill, intensity = read_contact(values, scalars[:, : len(PLACES)], materials.reference.head.size)
+            evidence, intensity = read_contact(values, scalars[:, : len(PLACES)], reference.head.size)
         first_pose = first_pose if len(first_pose) else found.pose[:1]
-        motion = _rows(usable, head_motion(found.pose, first_pose))
         region = np.nan_to_num(_rows(usable, found.region)[:, 0], nan=-1).astype(int)
 
         table = {
-            "frame": np.arange(start, index.stop),
+            "frame": np.arange(start, frames.stop),
             "time": times,
             "confidence": tracks.confidence,
-            "status": pd.Categorical.from_codes(tracks.status, STATUS_NAMES),
-            **{name: _labels(tier, recording, start, index.stop) for name, tier in labels.items()},
-            **dict(zip(columns.SCALARS, scalars.T, strict=True)),
-            "narrowest_place": pd.Categorical.from_codes(region, columns.REGION_NAMES),
-            **dict(zip(INTENSITIES + columns.HEAD_MOTION, np.hstack([intensity, motion]).T, strict=True)),
+            "status": np.array(columns.STATUS_NAMES, object)[tracks.status],
+            **{name: _labels(tier, recording, start, frames.stop) for name, tier in labels.items()},
+            **named(columns.SCALARS, scalars),
+            "narrowest_place": np.array([*columns.REGION_NAMES, ""], object)[region],
+            **named(columns.INTENSITIES, intensity),
+            **named(columns.HEAD_MOTION, _rows(usable, head_motion(found.pose, first_pose))),
         }
         if materials.audio:
             table["sound_level"] = _sound_level(materials.audio, times, recording.period, materials.audio_offset)
         # The area function's constants are for centimetres, so it is not given in pixels.
-        names = columns.APERTURES + (columns.AREAS if recording.units == "mm" else ())
-        profiles, coordinates = _rows(usable, found.profiles[:, : len(names)]), _rows(usable, found.coordinates)
-        block = Block(
-            pd.DataFrame(table, index),
-            pd.DataFrame(profiles, index, _columns(names), copy=False),
-            pd.DataFrame(coordinates, index, _columns(columns.COORDINATES), copy=False),
-        )
-        yield block, fill
+        profiles = found.profiles if recording.units == "mm" else found.profiles[:, : len(columns.APERTURES)]
+        yield Block(frames, table, _rows(usable, profiles), _rows(usable, found.coordinates)), evidence
 
 
-def tier_column(name: str) -> str:
-    """Return the name of a tier's column: its own, unless a measure has it."""
-    return f"{name}_tier" if name in RESERVED else name
-
-
-@cache
-def _columns(names: tuple[str, ...]) -> pd.Index:
-    return pd.Index(names)
+def _geometry(materials: Materials, start: int) -> tuple[Tracks, Array, Geometry]:
+    """Return the tracks of the block at `start`, which of its frames can be measured, and their measures."""
+    tracks = materials.recording.block(start)
+    usable = measurable(tracks)
+    if not (usable.any() and materials.reference):
+        return tracks, np.zeros(len(tracks), bool), columns.NO_FRAMES
+    shapes = Shapes.from_tracks(tracks if usable.all() else tracks.take(usable), materials.recording.spacing)
+    return tracks, usable, measure_shapes(shapes, materials.reference)
 
 
 def _rows(usable: Array, values: Array) -> Array:
@@ -141,6 +125,9 @@ def _rows(usable: Array, values: Array) -> Array:
 
 def _ahead(work: Callable[[int], T], items: range, threads: int) -> Iterator[T]:
     """Yield `work` of each item in order, while threads do the next few."""
+    if min(threads, len(items)) == 1:
+        yield from map(work, items)
+        return
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[T]] = deque()
         for item in items:

@@ -5,16 +5,17 @@ from typing import Self
 from unicodedata import normalize
 
 import numpy as np
-import pandas as pd
 
 from atb_keras.errors import AtbError
 from atb_keras.geometry.curve import Array
 from atb_keras.io.textgrid import Tier
-from atb_keras.measures.frames import MEASURES
+from atb_keras.measures.columns import MEASURES
+from atb_keras.measures.csv_tables import Table, named, taken
 
 TIMES = ("onset", "peak_closing", "target", "extreme", "release", "peak_opening", "offset")
 NUMBERS = (*TIMES, "extreme_value", "amplitude", "peak_closing_velocity", "peak_opening_velocity")
 PHASES = {"closing": ("onset", "target"), "plateau": ("target", "release"), "opening": ("release", "offset")}
+CONTEXT, REPEATED_SETTINGS = ("token", "phone", "word"), ("smoothing", "window", "threshold")
 # A token's gesture may have its extreme this many seconds outside the token, since movement leads sound.
 TOKEN_SLACK_S = 0.05
 
@@ -56,9 +57,7 @@ class Timing:
             raise AtbError(f"{self}: give a window above 0, a threshold between 0 and 1, and nothing negative")
 
 
-def find_gestures(
-    frames: pd.DataFrame, gesture: Gesture, timing: Timing | None = None, tokens: pd.DataFrame | None = None
-) -> pd.DataFrame:
+def find_gestures(frames: Table, gesture: Gesture, timing: Timing | None = None, tokens: Table | None = None) -> Table:
     """Return one row a gesture, from a table of frames. A time that the window does not hold is empty.
 
     If `gesture` names labels, there is one row for each of the `tokens` that has one, found or not.
@@ -68,8 +67,8 @@ def find_gestures(
     timing = timing or Timing()
     if gesture.measure not in frames:
         raise AtbError(f"{gesture.measure} was not measured; for sound_level, give --audio")
-    sign, times = -1 if gesture.peaks else 1, frames["time"].to_numpy(float)
-    signal = _smoothed(times, sign * frames[gesture.measure].to_numpy(float), timing.smoothing)
+    sign, times = -1 if gesture.peaks else 1, frames["time"]
+    signal = _smoothed(times, sign * frames[gesture.measure].astype(float), timing.smoothing)
     known = np.isfinite(signal)
     dips = np.empty(0, int)
     if known.sum() > 2:
@@ -81,33 +80,39 @@ def find_gestures(
         dips = np.delete(dips, 1 + np.flatnonzero(ridges - bridged[dips[1:]] < timing.least_size * span / 2))
     bounds = np.concatenate([[0], dips, [len(times) - 1]])
     timed = [_time(times, signal, bounds[n], dip, bounds[n + 2], timing) for n, dip in enumerate(dips)]
-    table = pd.DataFrame(np.reshape(timed, (-1, len(NUMBERS))), columns=NUMBERS)
-    table[["extreme_value", "peak_closing_velocity", "peak_opening_velocity"]] *= sign
-    table = table.dropna(how="all").reset_index(drop=True).astype(dict.fromkeys(NUMBERS[len(TIMES) :], np.float32))
+    numbers = np.reshape(timed, (-1, len(NUMBERS)))
+    table = named(NUMBERS, numbers[~np.isnan(numbers).all(axis=1)])
+    for name in NUMBERS[len(TIMES) :]:
+        table[name] = (table[name] * (1 if name == "amplitude" else sign)).astype(np.float32)
 
-    names = ["token", "phone", "word"]
     if gesture.labels:
         if tokens is None:
             raise AtbError(f"the gesture {gesture} names labels, so it needs a TextGrid; give --textgrid")
         wanted = {normalize("NFC", label) for label in gesture.labels}  # ã is one character or two, by the keyboard
-        owners = tokens[np.array([normalize("NFC", label) in wanted for label in tokens["phone"]], bool)]
-        owners = owners.reset_index(drop=True)
-        table = table.reindex(_best_of_tokens(table, owners, sign)).reset_index(drop=True)
+        owners = np.flatnonzero([normalize("NFC", label) in wanted for label in tokens["phone"]])
+        best = _best_of_tokens(table, taken(tokens, owners), sign)
+        table = {name: np.append(column, column.dtype.type(np.nan))[best] for name, column in table.items()}
     elif tokens is not None:
-        tier = Tier("", tokens["start"].to_numpy(), tokens["end"].to_numpy(), ())
-        owners = tokens.reindex(tier.index_at(table["extreme"].to_numpy())).reset_index(drop=True)
+        owners = Tier("", tokens["start"], tokens["end"], ()).index_at(table["extreme"])
     else:
-        owners = pd.DataFrame("", table.index, names)
-    table = pd.concat([owners[names].astype(object).fillna(""), table], axis=1)
-    table.insert(0, "gesture", str(gesture))
-    return table.assign(smoothing=timing.smoothing, window=timing.window, threshold=timing.threshold)
+        owners = np.full(len(table["extreme"]), -1)
+    context = {name: np.array([*(tokens[name] if tokens else ()), ""], object)[owners] for name in CONTEXT}
+    settings = {name: np.full(len(owners), float(getattr(timing, name))) for name in REPEATED_SETTINGS}
+    return {"gesture": np.full(len(owners), str(gesture), object)} | context | table | settings
 
 
-def gesture_tiers(table: pd.DataFrame, name: str) -> list[Tier]:
+def gesture_tiers(table: Table, name: str) -> list[Tier]:
     """Return an interval tier of the gestures' phases, and a point tier of their extremes and peaks of velocity."""
-    rows = table.drop_duplicates("extreme").round(6)
-    phases = [(a, b, phase) for phase, ends in PHASES.items() for a, b in rows[list(ends)].to_numpy() if a < b]
-    points = {time: label for label in ("peak_closing", "peak_opening", "extreme") for time in rows[label].dropna()}
+    once = np.unique(table["extreme"], return_index=True)[1]  # two tokens may share a gesture
+    times = {label: table[label][once].round(6).tolist() for label in TIMES}
+    phases = [
+        (start, end, phase)
+        for phase, (first, last) in PHASES.items()
+        for start, end in zip(times[first], times[last], strict=True)
+        if start < end
+    ]
+    peaks = ("peak_closing", "peak_opening", "extreme")
+    points = {time: label for label in peaks for time in times[label] if np.isfinite(time)}
     return [
         Tier.from_entries(name, phases),
         Tier.from_entries(f"{name} peaks", [(time, time, label) for time, label in points.items()], points=True),
@@ -165,14 +170,12 @@ def _movement(times: Array, signal: Array, threshold: float, ends_at_rest: bool)
     return slows(-1), halves[0] + (halves[1] - halves[0]) * slopes[0] / (slopes[0] - slopes[1]), slows(1), speeds[peak]
 
 
-def _best_of_tokens(gestures: pd.DataFrame, tokens: pd.DataFrame, sign: int) -> list[int]:
+def _best_of_tokens(gestures: Table, tokens: Table, sign: int) -> list[int]:
     """Return for each token the deepest gesture that has its extreme in it, or its plateau over it; or else -1."""
-    extremes, depths = gestures["extreme"].to_numpy(), sign * gestures["extreme_value"].to_numpy()
-    begins, ends = (
-        pick(extremes, gestures[name].to_numpy()) for pick, name in ((np.fmin, "target"), (np.fmax, "release"))
-    )
-    firsts = np.searchsorted(ends, tokens["start"].to_numpy() - TOKEN_SLACK_S)
-    stops = np.searchsorted(begins, tokens["end"].to_numpy() + TOKEN_SLACK_S)
+    extremes, depths = gestures["extreme"], sign * gestures["extreme_value"]
+    begins, ends = np.fmin(extremes, gestures["target"]), np.fmax(extremes, gestures["release"])
+    firsts = np.searchsorted(ends, tokens["start"] - TOKEN_SLACK_S)
+    stops = np.searchsorted(begins, tokens["end"] + TOKEN_SLACK_S)
     return [
         first + int(depths[first:stop].argmin()) if first < stop else -1
         for first, stop in zip(firsts, stops, strict=True)

@@ -14,8 +14,8 @@ from atb_keras.io.matching import Companions
 from atb_keras.io.sources import open_source
 from atb_keras.io.textgrid import TEXTGRID_SUFFIXES, TextGrid, load_textgrid
 from atb_keras.io.videos import Source, open_video
-from atb_keras.measures.frames import Materials
 from atb_keras.measures.recording import Recording, Reference, Result, fit_reference, open_recording
+from atb_keras.tracks import Origin
 from atb_keras.video import Video
 
 # A TextGrid may differ from its video by this many seconds, or by this share if that is more.
@@ -41,6 +41,26 @@ class Measuring:
     def open(self, result: Result, stem: Path | None = None) -> Recording:
         """Open one result with these settings."""
         return open_recording(result, self.mm_per_pixel, self.units, self.fps, stem)
+
+    def moved_video(self, stem: Path, origin: Origin) -> Path | None:
+        """Return where `video` says that a result's video now is, if it is a path."""
+        if not isinstance(self.video, str | PathLike):
+            return None
+        # In a folder, the video lies as the result does in its own: `atb segment` mirrors subfolders.
+        inside = Path(self.video, stem.parent, origin.source.name if origin.source else "")
+        return inside if inside.exists() else Path(self.video)
+
+
+@dataclass(frozen=True, eq=False)
+class Materials:
+    """All that goes into one recording's tables."""
+
+    recording: Recording
+    reference: Reference | None
+    video: Video | None
+    grid: TextGrid | None  # on the video's clock
+    audio: Path | None
+    audio_offset: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,10 +109,8 @@ class Plan:
             except AtbError as error:
                 note(f"{recording.name}: contact flags and intensities are empty, because {error}")
                 return None
-        elif isinstance(given, str | PathLike):
-            # In a folder, the video lies as the result does in its own: `atb segment` mirrors subfolders.
-            inside = Path(given, recording.stem.parent, origin.source.name if origin.source else "")
-            video = open_source(origin, inside if inside.exists() else Path(given))
+        elif moved_to := self.settings.moved_video(recording.stem, origin):
+            video = open_source(origin, moved_to)
         else:
             video = open_video(given)
         if video.size != origin.size or len(video) != len(recording.times):
@@ -126,10 +144,8 @@ class Gatherer:
     def plan(self, recording: Recording) -> Plan:
         """Return the plan for one of the recordings."""
         self._matched.append(path := self._find(self._grids, recording, "TextGrid"))
-        grid, audio = (
-            path if self._grids else self._settings.textgrid,
-            self._find(self._sounds, recording, "sound file"),
-        )
+        grid = path if self._grids else self._settings.textgrid
+        audio = self._find(self._sounds, recording, "sound file")
         group = _group(recording)
         if group not in self._references and len(self._groups[group]) > 1:
             self._references[group] = fit_reference(self._groups[group])

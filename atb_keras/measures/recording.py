@@ -93,12 +93,8 @@ def open_recording(
         name, own_stem = str(origin.source or "the tracks"), origin.source.stem if origin.source else "tracks"
     else:
         path = Path(result)
-        read, times, name, own_stem = (
-            partial(load_tracks, path),
-            read_column(path, "times"),
-            str(path),
-            result_stem(path),
-        )
+        read, times = partial(load_tracks, path), read_column(path, "times")
+        name, own_stem = str(path), result_stem(path)
         origin = read(slice(0)).origin
     spacing = (mm_per_pixel, mm_per_pixel) if mm_per_pixel else origin.mm_per_pixel
     if units == "px":

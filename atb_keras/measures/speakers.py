@@ -4,25 +4,26 @@ import re
 from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
 
 from atb_keras.geometry.curve import Array
-from atb_keras.measures.frames import MEASURES
+from atb_keras.measures.columns import MEASURES
+from atb_keras.measures.csv_tables import Table, row_count
 from atb_keras.measures.recording import Recording
 
 _SUMMARY = re.compile(r"_(mid|mean|min|max)$")
 
 
-def identified(rows: pd.DataFrame, recording: Recording) -> pd.DataFrame:
+def identified(rows: Table, recording: Recording) -> Table:
     """Return the rows with `file` and `speaker` as their first columns."""
-    names = pd.DataFrame({"file": recording.stem.as_posix(), "speaker": recording.origin.speaker or ""}, rows.index)
-    return pd.concat([names, rows], axis=1)
+    names = {"file": recording.stem.as_posix(), "speaker": recording.origin.speaker or ""}
+    return {column: np.full(row_count(rows), name, object) for column, name in names.items()} | rows
 
 
-def moments(frames: pd.DataFrame) -> Array:
+def moments(frames: Table) -> Array:
     """Return the count, sum and sum of squares of each of `MEASURES`. Those of more frames can be added to them."""
-    values = frames.reindex(columns=MEASURES).to_numpy(float)
-    return np.nansum([np.isfinite(values), values, values**2], axis=1)
+    absent = np.full(row_count(frames), np.nan)
+    values = np.array([frames.get(name, absent) for name in MEASURES], float)
+    return np.nansum([np.isfinite(values), values, values**2], axis=2)
 
 
 def by_speaker(own: Mapping[Recording, Array]) -> dict[Recording, Array]:
@@ -34,13 +35,11 @@ def by_speaker(own: Mapping[Recording, Array]) -> dict[Recording, Array]:
     return {recording: totals[recording.origin.speaker or recording] for recording in own}
 
 
-def scored(rows: pd.DataFrame, sums: Array) -> pd.DataFrame:
+def scored(rows: Table, sums: Array) -> Table:
     """Return the rows with a `_z` column for every measure and for every summary of one, such as `velar_mid`."""
     count, total, squares = sums
     mean = total / np.maximum(count, 1)
     variance = (squares - count * mean**2) / np.maximum(count - 1, 1)
     deviation = np.sqrt(np.where(variance > 1e-12 * mean**2, variance, np.nan))
-    names = [name for name in rows.columns if _SUMMARY.sub("", name) in MEASURES]
-    which = [MEASURES.index(_SUMMARY.sub("", name)) for name in names]
-    scores = ((rows[names].to_numpy(float) - mean[which]) / deviation[which]).astype(np.float32)
-    return pd.concat([rows, pd.DataFrame(scores, rows.index, [f"{name}_z" for name in names])], axis=1)
+    which = {name: MEASURES.index(measure) for name in rows if (measure := _SUMMARY.sub("", name)) in MEASURES}
+    return rows | {f"{name}_z": ((rows[name] - mean[n]) / deviation[n]).astype(np.float32) for name, n in which.items()}

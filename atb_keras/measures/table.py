@@ -5,12 +5,15 @@ from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from atb_keras.errors import AtbError
 from atb_keras.io.results import find_results
 from atb_keras.io.textgrid import TextGrid
 from atb_keras.io.videos import Source
+from atb_keras.measures.columns import CLOSED, REGION_NAMES, STATUS_NAMES
+from atb_keras.measures.csv_tables import Table, stacked
 from atb_keras.measures.frames import measure_blocks
 from atb_keras.measures.materials import Gatherer, Measuring
 from atb_keras.measures.recording import Recording, Result
@@ -61,19 +64,38 @@ def measure(
     notes: list[str] = []
     gatherer, tables = Gatherer(recordings, settings, notes.append), {}
     for recording in recordings:
-        blocks = measure_blocks(gatherer.gather(recording))
-        tables[recording] = pd.concat(
-            pd.concat([block.measures] + [block.profiles] * profiles + [block.articulators] * articulators, axis=1)
-            for block in blocks
+        tables[recording] = stacked(
+            [
+                block.measures
+                | (block.profile_table() if profiles else {})
+                | (block.articulator_table() if articulators else {})
+                for block in measure_blocks(gatherer.gather(recording))
+            ]
         )
     for note in notes:
         warnings.warn(note, stacklevel=2)
     if z_scores:
         sums = by_speaker({recording: moments(rows) for recording, rows in tables.items()})
         tables = {recording: scored(rows, sums[recording]) for recording, rows in tables.items()}
-    table = pd.concat([identified(rows, each) if many else rows for each, rows in tables.items()], ignore_index=True)
+    table = _data_frame([identified(rows, each) if many else rows for each, rows in tables.items()])
     table.attrs["units"] = units
     return table
+
+
+def _data_frame(tables: list[Table]) -> pd.DataFrame:
+    """Join the tables, whose tiers may differ, and give flags and names their pandas types."""
+    if all(rows.keys() == tables[0].keys() for rows in tables):
+        tables = [stacked(tables)]
+    typed = [
+        rows
+        | {name: pd.arrays.BooleanArray(rows[name] == 1, np.isnan(rows[name])) for name in CLOSED}
+        | {
+            name: pd.Categorical.from_codes(pd.Index(names).get_indexer(rows[name]), names)
+            for name, names in (("status", STATUS_NAMES), ("narrowest_place", REGION_NAMES))
+        }
+        for rows in tables
+    ]
+    return pd.concat(map(pd.DataFrame, typed), ignore_index=True)
 
 
 def _opened(result: Result | Sequence[Result], settings: Measuring) -> Iterator[Recording]:

@@ -10,7 +10,7 @@ from matplotlib import style
 from atb_keras.errors import AtbError
 from atb_keras.io.atomic import atomic_path
 from atb_keras.io.results import find_results, load_tracks
-from atb_keras.plotting.overlay import refuse_to_overwrite
+from atb_keras.plotting.recordings import refuse_to_overwrite
 from atb_keras.plotting.request import Remarks, Request
 from atb_keras.plotting.shapes import shapes_figure
 from atb_keras.plotting.stills import frame_figure
@@ -45,10 +45,11 @@ def write_figure(
     if kind not in KINDS:
         raise AtbError(f"there is no figure {kind!r}; choose among {', '.join(KINDS)}")
     found, request, remarks = find_results(map(Path, results)), request or Request(), Remarks()
-    recordings = [request.measuring.video if isinstance(request.measuring.video, Path) else None]
-    for result in found:
+    recordings = []
+    for result, stem in found.items() if output.exists() else ():
         with suppress(AtbError):  # a result that cannot be read is named below
-            recordings.append(load_tracks(result, slice(0)).origin.source)
+            origin = load_tracks(result, slice(0)).origin
+            recordings += [origin.source, request.measuring.moved_video(stem, origin)]
     refuse_to_overwrite(output, *recordings)
     with style.context(["default", PAPER_STYLE]):
         figure = KINDS[kind](found, request, remarks)

@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -42,7 +43,8 @@ def write_mp4(
         for picture, tick in zip(pictures, _ticks(edges, TICK), strict=False):
             if not tick:
                 video.height, video.width = picture.shape[:2]
-            frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+            # Left to FFmpeg, this conversion takes nearly as long as the encoding.
+            frame = av.VideoFrame.from_ndarray(cv2.cvtColor(picture, cv2.COLOR_RGB2YUV_I420), "yuv420p")
             frame.pts, frame.time_base = int(tick), TICK
             file.mux(video.encode(frame))
             if audio and heard <= tick * TICK and (piece := next(pieces, None)):

@@ -13,11 +13,11 @@ from atb_keras.errors import AtbError
 from atb_keras.geometry.curve import Array
 from atb_keras.geometry.view import scaling, transform
 from atb_keras.io.atomic import atomic_path
-from atb_keras.io.audio import has_sound, read_sound
+from atb_keras.io.audio import read_sound
 from atb_keras.io.hdf5 import read_column
 from atb_keras.io.results import BLOCK_FRAMES, load_tracks
-from atb_keras.io.sources import open_source
 from atb_keras.plotting.movies import write_gif, write_mp4
+from atb_keras.plotting.recordings import matching_video, refuse_to_overwrite, sound_file
 from atb_keras.plotting.style import CONTOUR_COLOURS, boundary_lines, caption, grey_range, to_grey
 from atb_keras.tracks import Tracks
 from atb_keras.video import Video, frame_rate, frame_times
@@ -81,10 +81,12 @@ def write_overlay(
         raise AtbError(f"the audio offset is {audio_offset}; give a number of seconds")
     origin, times = load_tracks(result, slice(0)).origin, read_column(result, "times")
     numbers = range(len(times))[frames]
+    if numbers.step != 1:
+        raise AtbError(f"{result}: an overlay shows one unbroken range of frames; give a slice without a step")
     if not numbers:
         raise AtbError(f"{result}: has only frames 0 to {len(times) - 1}; choose among those")
     numbers = numbers[len(numbers) // 2 :][:1] if kind == ".png" else numbers
-    source = matching_video(result, video)
+    source = matching_video(result, origin, len(times), video)
     refuse_to_overwrite(output, source.path, audio)
 
     sampled = numbers[:: len(numbers) // SAMPLED_FRAMES + 1]
@@ -93,12 +95,11 @@ def write_overlay(
     width, height = (2 * np.maximum(np.round(extent / extent.max() * SIDES[kind] / 2), 1)).astype(int).tolist()
     pictures = _pictures(result, source, numbers, Look((width, height), greys, title), progress)
 
-    notes = []
     if kind == ".png":
         with atomic_path(output) as partial_path:
             Image.fromarray(next(pictures)).save(partial_path)
         return []
-    fps = frame_rate(times)
+    fps, notes = frame_rate(times), []
     if fps is None:
         fps, times = UNTIMED_FPS, frame_times(len(times), UNTIMED_FPS)
         notes.append(f"{result}: its frame rate is not known, so it plays at {fps} a second; segment it with --fps")
@@ -109,32 +110,6 @@ def write_overlay(
         heard = sound_file(source.path, audio)
         write_mp4(output, pictures, edges, partial(read_sound, heard, offset=audio_offset) if heard else None)
     return notes
-
-
-def matching_video(result: Path, moved_to: Path | None) -> Video:
-    """Open a result's video, and check that it has the result's frames."""
-    origin, count = load_tracks(result, slice(0)).origin, len(read_column(result, "times"))
-    if not (moved_to or origin.source):
-        raise AtbError(f"{result}: names no video; point to it with --video")
-    video = open_source(origin, moved_to)
-    if video.size != origin.size or len(video) < count:
-        found, wanted = (
-            "{} frames of {} × {}".format(n, *size) for n, size in ((len(video), video.size), (count, origin.size))
-        )
-        raise AtbError(f"{video.name}: has {found}, but {result} has {wanted}; point to its video with --video")
-    return video
-
-
-def sound_file(video: Path | None, audio: Path | None) -> Path | None:
-    """Return the sound file named, or else the video if it has sound."""
-    return audio or (video if video and has_sound(video) else None)
-
-
-def refuse_to_overwrite(output: Path, *inputs: Path | None) -> None:
-    """Refuse an output that is one of the recordings that it is made from."""
-    for path in inputs:
-        if path and path.exists() and output.exists() and path.samefile(output):
-            raise AtbError(f"{output}: is the recording itself, and is not overwritten; give -o another name")
 
 
 def _pictures(

@@ -10,8 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from atb_keras.errors import AtbError
-from atb_keras.measures.frames import Materials
-from atb_keras.measures.materials import Gatherer, Measuring
+from atb_keras.measures.materials import Gatherer, Materials, Measuring
 
 MOST_PANELS = 24
 Item = TypeVar("Item")

@@ -1,4 +1,4 @@
-"""The synthetic sample as files, and the demonstration that is run on it."""
+"""The synthetic sample as files."""
 
 from pathlib import Path
 

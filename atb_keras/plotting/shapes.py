@@ -14,7 +14,8 @@ from atb_keras.errors import AtbError
 from atb_keras.geometry.curve import Array
 from atb_keras.io.textgrid import Tier
 from atb_keras.measures.columns import COORDINATES
-from atb_keras.measures.frames import Materials, measure_blocks
+from atb_keras.measures.frames import measure_blocks
+from atb_keras.measures.materials import Materials
 from atb_keras.measures.recording import Reference
 from atb_keras.plotting.request import Remarks, Request, check_panels, gather, panel_grid
 from atb_keras.plotting.style import series_style
@@ -91,8 +92,10 @@ def _add(clouds: dict[str, Cloud], materials: Materials, tier: Tier, request: Re
     firsts = np.minimum(np.searchsorted(times, middles - quarter), nearest)
     stops = np.maximum(np.searchsorted(times, middles + quarter), nearest + 1)
     counted = np.zeros(len(tier), bool)
-    for block in measure_blocks(materials):
-        points, begin = np.ascontiguousarray(block.articulators, float).view(complex), block.articulators.index[0]
+    if not inside.any():
+        return
+    for block in measure_blocks(materials, wanted=range(firsts[inside].min(), stops[inside].max())):
+        points, begin = block.coordinates.astype(float).view(complex), block.frames.start
         for token in np.flatnonzero(inside & (stops > begin) & (firsts < begin + len(points))):
             rows = points[max(firsts[token] - begin, 0) : stops[token] - begin]
             if np.isfinite(rows).any():

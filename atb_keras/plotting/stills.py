@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +11,9 @@ from matplotlib.lines import Line2D
 
 from atb_keras.errors import AtbError
 from atb_keras.geometry.curve import Array
+from atb_keras.io.hdf5 import read_column
 from atb_keras.io.results import load_tracks
-from atb_keras.plotting.overlay import matching_video
+from atb_keras.plotting.recordings import matching_video
 from atb_keras.plotting.request import Remarks, Request, check_panels, panel_grid
 from atb_keras.plotting.style import CONTOUR_COLOURS, CONTOUR_NAMES, boundary_lines, caption, grey_range, to_grey
 from atb_keras.tracks import Tracks
@@ -35,12 +35,12 @@ def frame_figure(results: Mapping[Path, Path], request: Request, remarks: Remark
     check_panels(len(results) * max(len(request.frames), 1))
 
     def stills(result: Path) -> list[Still]:
-        moved_to = request.measuring.video
-        video = matching_video(result, Path(moved_to) if isinstance(moved_to, str | PathLike) else None)
-        numbers = request.frames or (len(video) // 2,)
+        origin, count = load_tracks(result, slice(0)).origin, len(read_column(result, "times"))
+        video = matching_video(result, origin, count, request.measuring.moved_video(results[result], origin))
+        numbers = request.frames or (count // 2,)
+        if not all(0 <= number < count for number in numbers):
+            raise AtbError(f"{result}: has only frames 0 to {count - 1}; choose among those")
         tracks = [load_tracks(result, slice(number, number + 1)) for number in numbers]
-        if not all(map(len, tracks)):
-            raise AtbError(f"{result}: has only frames 0 to {len(video) - 1}; choose among those")
         frames = [video.frames(number, number + 1)[0] for number in numbers]
         greys = grey_range(frames)
         name = f"{results[result].as_posix()}\n" if len(results) > 1 else ""

@@ -6,22 +6,25 @@ from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
 from atb_keras.errors import AtbError
 from atb_keras.geometry.curve import Array
 from atb_keras.io.textgrid import Tier
-from atb_keras.measures.columns import APERTURES, SCALARS
-from atb_keras.measures.frames import CLOSED, INTENSITIES, MEASURES, Materials, measure_blocks
-from atb_keras.plotting.overlay import sound_file
+from atb_keras.measures.columns import APERTURES, CLOSED, INTENSITIES, MEASURES, SCALARS
+from atb_keras.measures.csv_tables import Table, stacked, taken
+from atb_keras.measures.frames import measure_blocks
+from atb_keras.measures.materials import Materials
+from atb_keras.plotting.recordings import sound_file
 from atb_keras.plotting.request import Remarks, Request, check_panels, gather
 from atb_keras.plotting.spectrogram import TOP_HZ, spectrogram
 from atb_keras.plotting.style import BLUE, VERMILION
 
 USUAL_MEASURES = ("bilabial", "alveolar", "velar", "velopharyngeal")
-OTHER_UNITS = {"head_pitch": "°", "sound_level": "dB", "confidence": "0 to 1"} | dict.fromkeys(INTENSITIES, "relative")
+OTHER_UNITS = {"head_pitch": "°", "sound_level": "dB", "confidence": "0 to 1"} | dict.fromkeys(
+    INTENSITIES, "grey value"
+)
 WIDTH_INCHES = 7.2
 LABEL_INCHES, SOUND_INCHES, MEASURE_INCHES, MAP_INCHES = 0.22, 1.1, 0.85, 2.6
 # More labels than this cannot be read, and more columns than this cannot be seen.
@@ -33,7 +36,7 @@ class Stretch:
     """The part of one recording that is shown."""
 
     title: str
-    rows: pd.DataFrame
+    rows: Table
     span: tuple[float, float]
     tier: Tier | None
     levels: Array | None  # the spectrogram
@@ -54,9 +57,9 @@ def measures_figure(results: Mapping[Path, Path], request: Request, remarks: Rem
     def draw(panels: Sequence[Axes], stretch: Stretch) -> None:
         rows = stretch.rows
         for axes, name in zip(panels, names, strict=True):
-            axes.plot(rows["time"], rows[name], color=BLUE, marker="." if len(rows) < 40 else "")
+            axes.plot(rows["time"], rows[name], color=BLUE, marker="." if len(rows["time"]) < 40 else "")
             if f"{name}_closed" in rows:
-                closed = rows[rows[f"{name}_closed"].fillna(False)]
+                closed = taken(rows, rows[f"{name}_closed"] == 1)
                 axes.plot(closed["time"], closed[name], ".", color=VERMILION, label="contact", clip_on=False, zorder=3)
                 axes.set_ylim(bottom=0)
             units = OTHER_UNITS.get(name, request.measuring.units)
@@ -64,7 +67,7 @@ def measures_figure(results: Mapping[Path, Path], request: Request, remarks: Rem
 
     image = bool(flags) or any(name in INTENSITIES for name in names)
     stretches = _stretches(results, request, remarks, names + flags, image)
-    figure = _stacked(stretches, [MEASURE_INCHES] * len(names), draw, remarks)
+    figure = _timeline_figure(stretches, [MEASURE_INCHES] * len(names), draw, remarks)
     marks = [
         line
         for axes in figure.axes
@@ -80,16 +83,16 @@ def aperture_figure(results: Mapping[Path, Path], request: Request, remarks: Rem
     """Return the airway's width as a map of time by place. All recordings share one colour scale."""
     check_panels(len(results))
     stretches = _stretches(results, request, remarks, APERTURES, image=False)
-    widest = max(np.nanpercentile(stretch.rows[list(APERTURES)], 99) for stretch in stretches)
+    widest = max(np.nanpercentile([stretch.rows[name] for name in APERTURES], 99) for stretch in stretches)
 
     def draw(panels: Sequence[Axes], stretch: Stretch) -> None:
         (axes,) = panels
-        rows = stretch.rows[:: len(stretch.rows) // MOST_COLUMNS + 1]
-        times = rows["time"].to_numpy()
+        rows = taken(stretch.rows, slice(None, None, len(stretch.rows["time"]) // MOST_COLUMNS + 1))
+        times = rows["time"]
         edges = np.concatenate([stretch.span[:1], (times[1:] + times[:-1]) / 2, stretch.span[1:]])
         places = np.linspace(0, 100, len(APERTURES) + 1)
         mesh = axes.pcolormesh(
-            edges, places, rows[list(APERTURES)].T, cmap="viridis", vmin=0, vmax=widest, rasterized=True
+            edges, places, [rows[name] for name in APERTURES], cmap="viridis", vmin=0, vmax=widest, rasterized=True
         )
         axes.set_ylim(100, 0)
         axes.set_yticks([0, 25, 50, 75, 100], ["lips 0", "25", "50", "75", "glottis 100"])
@@ -97,7 +100,7 @@ def aperture_figure(results: Mapping[Path, Path], request: Request, remarks: Rem
         bar = axes.inset_axes((1.015, 0, 0.02, 1))
         axes.figure.colorbar(mesh, bar, label=f"aperture ({request.measuring.units})", extend="max")
 
-    return _stacked(stretches, [MAP_INCHES], draw, remarks)
+    return _timeline_figure(stretches, [MAP_INCHES], draw, remarks)
 
 
 def _stretches(
@@ -111,21 +114,13 @@ def _stretches(
         shown = np.flatnonzero((recording.times >= request.start) & (recording.times <= request.stop))
         if not len(shown):
             raise AtbError(f"{recording.name}: has no frame in that time; it ends at {recording.times[-1]:.2f} s")
-        moved = request.measuring.video if isinstance(request.measuring.video, Path) else None
-        sound = sound_file(
-            materials.video.path if materials.video else moved or recording.origin.source, materials.audio
-        )
+        video = request.measuring.moved_video(recording.stem, recording.origin) or recording.origin.source
+        sound = sound_file(materials.video.path if materials.video else video, materials.audio)
         if "sound_level" in columns and not sound:
             raise AtbError(f"{recording.name}: its video has no sound; name the sound file with --audio")
-        pieces = []
-        for block in measure_blocks(replace(materials, audio=sound if "sound_level" in columns else None)):
-            pieces.append(
-                pd.concat([block.measures, block.profiles], axis=1).loc[shown[0] : shown[-1], ["time", *columns]]
-            )
-            if block.measures.index[-1] >= shown[-1]:
-                break
-        rows = pd.concat(pieces)
-        if not rows[list(columns)].notna().any(axis=None):
+        wanted = range(shown[0], shown[-1] + 1)
+        rows = _rows(replace(materials, audio=sound if "sound_level" in columns else None), wanted, columns)
+        if all(np.isnan(rows[name]).all() for name in columns):
             raise AtbError(f"{recording.name}: nothing could be measured in that time; look at it with `atb overlay`")
         span = (recording.times[shown[0]] - recording.period / 2, recording.times[shown[-1]] + recording.period / 2)
         tier = materials.grid.phones(request.tier) if materials.grid else None
@@ -135,7 +130,17 @@ def _stretches(
     return remarks.each(cut, gather(results, replace(request.measuring, image=image), remarks))
 
 
-def _stacked(
+def _rows(materials: Materials, wanted: range, columns: Sequence[str]) -> Table:
+    """Return the times and these columns of the wanted frames."""
+    pieces = []
+    for block in measure_blocks(materials, wanted=wanted):
+        table, begin = block.measures | block.profile_table(), block.frames.start
+        part = slice(max(wanted.start - begin, 0), wanted.stop - begin)
+        pieces.append({name: table[name][part].copy() for name in ("time", *columns)})
+    return stacked(pieces)
+
+
+def _timeline_figure(
     stretches: list[Stretch], heights: list[float], draw: Callable[[Sequence[Axes], Stretch], None], remarks: Remarks
 ) -> Figure:
     """Stack, for each recording, its labels, its spectrogram and the panels that `draw` fills."""

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 import tracemalloc
 import wave
 from dataclasses import replace
@@ -15,9 +16,9 @@ from atb_keras.geometry.curves import Curves
 from atb_keras.io.corrections import Corrections
 from atb_keras.io.textgrid import Tier, load_textgrid
 from atb_keras.measures import files, frames, recording
+from atb_keras.measures.columns import CLOSED, MEASURES
 from atb_keras.measures.constrictions import PLACES
-from atb_keras.measures.frames import CLOSED, MEASURES
-from atb_keras.measures.tokens import Tokenising, Tokens
+from atb_keras.measures.materials import Gatherer, Measuring
 from atb_keras.tracks import Status
 from atb_keras.video import frame_times
 
@@ -130,14 +131,16 @@ def test_a_token_between_two_frames_has_a_midpoint_and_no_mean(corpus, textgrid,
     assert "time_tier" in table and table.time.notna().all()
 
 
-def test_tokens_do_not_depend_on_where_blocks_end(sample, corpus, textgrid, run, read):
+def test_tokens_do_not_depend_on_where_blocks_end(sample, corpus, textgrid, run, read, monkeypatch):
     result, grid = corpus("long", repeated(sample[1], 12), source=None), textgrid("long", end=12 * 96 / FPS)
-    run(result, "--textgrid", grid, "--reach", 2, "--no-shapes")
-    whole = Tokens(load_textgrid(grid), Tokenising(reach=2), "long").tables(measure(result, image=False))
-    for name, expected in zip(("tokens", "trajectories"), whole, strict=True):
-        assert read(f"long.{name}").token.tolist() == expected.token.tolist()
-        numbers = expected.select_dtypes("number")
-        np.testing.assert_allclose(read(f"long.{name}")[numbers.columns], numbers, atol=1e-3)
+    arguments = result, "--textgrid", grid, "--reach", 2, "--no-shapes", "--reference", corpus("short")
+    run(*arguments)
+    in_blocks = {name: read(f"long.{name}") for name in ("tokens", "trajectories")}
+    for module in (frames, recording):
+        monkeypatch.setattr(module, "BLOCK_FRAMES", 12 * 96)
+    run(*arguments)
+    for name, table in in_blocks.items():
+        pd.testing.assert_frame_equal(table, read(f"long.{name}"), atol=0.01)
 
 
 LABELS = ["@", "@U", "ə̃", 'a"b,c', "=1+1", "@SUM(A1)"]
@@ -223,6 +226,43 @@ def test_contact_does_not_depend_on_where_blocks_end(sample, monkeypatch):
         recording.Recording, "sample", lambda *_: truth.take(np.linspace(0, 95, 48).round().astype(int))
     )
     pd.testing.assert_frame_equal(measure(truth, video=video), whole, atol=0.01)
+
+
+@pytest.mark.parametrize("wanted", [range(3), range(40, 60), range(54, 63), range(95, 96)])
+def test_a_stretch_is_measured_as_it_is_within_the_whole(sample, moved, monkeypatch, wanted):
+    video, truth = sample
+    shifts = np.eye(2, 3) + np.linspace(0, 0.2, 96)[:, None, None] * [0, 0, 1]
+    settings = Measuring(video=video)
+    opened = settings.open(moved(truth, shifts))
+    materials = Gatherer([opened], settings, print).gather(opened)
+    for module in (frames, recording):
+        monkeypatch.setattr(module, "BLOCK_FRAMES", 9)
+    whole = {block.frames: block.measures for block in frames.measure_blocks(materials)}
+    part = {block.frames: block.measures for block in frames.measure_blocks(materials, wanted=wanted)}
+    assert list(part) == [held for held in whole if set(held) & set(wanted)]
+    for held, table in part.items():
+        pd.testing.assert_frame_equal(pd.DataFrame(table), pd.DataFrame(whole[held]))
+
+
+@pytest.mark.parametrize("scale", [1e-7, 1e5])
+def test_the_videos_scale_changes_no_flag_and_costs_no_digits(sample, corpus, textgrid, run, read, tmp_path, scale):
+    result = corpus("clip")
+    expected = measure(result)
+    np.save(tmp_path / "frames.npy", sample[0].frames() * np.float32(scale))
+    run(result, "--no-shapes", "--z-scores")
+    for table in (read("clip.measures"), read("combined_measures")):
+        np.testing.assert_allclose(table.velar_intensity, expected.velar_intensity * scale, rtol=1e-4)
+        assert table[list(CLOSED)].equals(expected[list(CLOSED)].astype(bool))
+    assert table.velar_intensity_z.std() == pytest.approx(1, abs=1e-3)
+
+
+def test_tables_are_written_without_loading_pandas(corpus, textgrid, tmp_path):
+    code = (
+        "import sys; from atb_keras.cli.main import main; main(standalone_mode=False); print('pandas' in sys.modules)"
+    )
+    arguments = "measure", corpus("clip"), "-o", tmp_path, "--textgrid", textgrid("clip")
+    done = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True, check=True)
+    assert done.stdout.strip() == "False"
 
 
 def test_processes_write_what_one_process_writes(corpus, run, read, monkeypatch):

@@ -14,7 +14,7 @@ from atb_keras.geometry.curve import resample
 from atb_keras.geometry.view import plain_view
 from atb_keras.measures.articulators import POINTS
 from atb_keras.measures.constrictions import PLACES
-from atb_keras.measures.contact import closures
+from atb_keras.measures.contact import MAYBE, SURELY, closures
 from atb_keras.phantom import sample_transcript, synthesize
 from atb_keras.phantom.outlines import outlines
 from atb_keras.phantom.speaker import Speaker
@@ -223,10 +223,31 @@ def test_contours_alone_do_not_make_a_closure(sample, table):
 
 
 def test_a_closure_needs_one_sure_frame_and_lasts_through_weak_ones():
-    fill = np.array([0.7, 0.7, 0.2, 0.7, 0.9, 0.7, np.nan, 0.7])
-    closed = closures(np.tile(fill[:, None], 6))
-    assert np.flatnonzero(closed[:, 0]).tolist() == [3, 4, 5]
-    assert np.flatnonzero(closed[:, 3]).tolist() == [4]
+    evidence = np.array([MAYBE, MAYBE, 0, MAYBE, SURELY, MAYBE, np.nan, MAYBE])
+    closed = closures(np.column_stack([evidence, *[np.full(8, MAYBE)] * 5]))
+    assert np.argwhere(closed).tolist() == [[3, 0], [4, 0], [5, 0]]
+
+
+@pytest.mark.parametrize("error_px", [-0.5, 0, 0.5])
+def test_lip_contact_does_not_hang_on_where_the_contours_lie_within_a_pixel(sample, table, moved, error_px):
+    video, truth = sample
+    found = measure(moved(truth, similarity(shift=(error_px, error_px))), video=video).bilabial_closed
+    assert found[table.bilabial < 1].all() and not found[table.bilabial > 2.7].any()
+
+
+def test_a_thin_gap_that_a_sharp_image_shows_is_open():
+    video, truth = synthesize(48, 136)
+    found = measure(truth, video=video)
+    assert found.bilabial.between(1.5, 2.2).any()
+    assert found.bilabial_closed.tolist() == (found.bilabial < 1.5).tolist()
+
+
+def test_lips_are_not_closed_where_the_image_shows_no_lips(sample):
+    video, truth = sample
+    pixels = video.frames().copy()
+    pixels[:, :, :22] = 8
+    for frames in (pixels, 0 * pixels):
+        assert not measure(truth, video=frames).bilabial_closed.any()
 
 
 @settings(max_examples=8)

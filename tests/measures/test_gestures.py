@@ -4,9 +4,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from atb_keras.measures.gestures import Gesture, Timing, find_gestures, gesture_tiers
+from atb_keras.measures import gestures
+from atb_keras.measures.gestures import Gesture, Timing, gesture_tiers
 
 DURATION, HOLD, DEPTH = 0.2, 0.1, 10
+
+
+def columns(table):
+    return None if table is None else {name: column.to_numpy() for name, column in table.items()}
+
+
+def find_gestures(frames, gesture, timing=None, tokens=None):
+    return pd.DataFrame(gestures.find_gestures(columns(frames), gesture, timing, columns(tokens)))
 
 
 def dips(*starts, fps=200, noise=0.0):
@@ -62,7 +71,7 @@ def test_what_the_window_the_recording_or_a_gap_hides_is_empty():
     frames.loc[frames.time.between(0.85, 0.95), "bilabial"] = np.nan
     gapped = find_gestures(frames, Gesture("bilabial"))
     assert gapped[NAMES].isna().iloc[0].tolist() == [False] * 3 + [True] * 3
-    assert gesture_tiers(gapped, "lips")[0].labels == ("closing",)
+    assert gesture_tiers(columns(gapped), "lips")[0].labels == ("closing",)
 
 
 def test_each_named_token_gets_a_row_found_or_not():

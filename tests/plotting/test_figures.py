@@ -110,6 +110,18 @@ def test_a_speakers_recordings_are_pooled_and_a_bad_one_is_named(cli, true_resul
     assert {"anna", "aa (4)", "ben", "aa (2)"} <= set(texts(tmp_path / "all.svg"))
 
 
+@pytest.mark.parametrize(("kind", "shown"), [("frame", "x (mm)"), ("aperture", "(kHz)")])
+def test_a_folder_of_moved_videos_gives_frames_and_sound(cli, true_result, tmp_path, kind, shown):
+    result = copy(true_result, tmp_path / "a.atb.h5", source=tmp_path / "gone" / "sample.mp4")
+    cli("plot", result, "-o", tmp_path / "a.svg", "--kind", kind, "--video", true_result.parent, "--dpi", 50)
+    assert shown in texts(tmp_path / "a.svg")
+
+
+def test_the_middle_frame_is_that_of_the_result_and_not_of_a_longer_video(true_result, tmp_path):
+    save_result(load_tracks(true_result, slice(20)), tmp_path / "a.atb.h5")
+    assert figure("frame", tmp_path / "a.atb.h5").axes[0].get_title().startswith("frame 10,")
+
+
 def test_an_unknown_pixel_size_is_never_assumed(cli, true_result, tmp_path):
     result, output = copy(true_result, tmp_path / "a.atb.h5", mm_per_pixel=None), tmp_path / "a.svg"
     assert "--mm-per-pixel" in cli("plot", result, "-o", output, "--kind", "aperture", status=1)

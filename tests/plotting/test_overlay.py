@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from atb_keras import Tracks, load_tracks
+from atb_keras import AtbError, Tracks, load_tracks
 from atb_keras.geometry.curves import Curves
 from atb_keras.geometry.view import plain_view
 from atb_keras.io.audio import Sound, read_sound
 from atb_keras.io.hdf5 import save_result
 from atb_keras.plotting.movies import write_mp4
+from atb_keras.plotting.overlay import write_overlay
 from atb_keras.tracks import Origin
 
 ORANGE, GREEN = (230, 159, 0), (0, 158, 115)
@@ -120,6 +121,19 @@ def test_the_recording_is_never_overwritten(cli, tmp_path):
 def test_wrong_calls_name_the_mend(cli, true_result, tmp_path, name, frames, status, message):
     assert message in cli("overlay", true_result, "-o", tmp_path / name, "--frames", frames, status=status)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_step_between_frames_is_refused(true_result, tmp_path):
+    with pytest.raises(AtbError, match="unbroken range"):
+        write_overlay(true_result, tmp_path / "a.mp4", slice(0, 20, 2))
+
+
+def test_an_mp4_keeps_its_colours_and_greys(tmp_path):
+    colours = np.array([ORANGE, GREEN, (0, 0, 0), (90, 90, 90), (255, 255, 255)], np.uint8)
+    write_mp4(tmp_path / "a.mp4", np.tile(colours[:, None, None], (16, 16, 1)), np.arange(6.0), crf=1)
+    with av.open(str(tmp_path / "a.mp4")) as container:
+        shown = [frame.to_ndarray(format="rgb24")[8, 8] for frame in container.decode(video=0)]
+    np.testing.assert_allclose(shown, colours.astype(int), atol=4)
 
 
 def test_a_result_without_rings_shows_its_boundaries(true_result, tmp_path, cli):

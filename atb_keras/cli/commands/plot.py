@@ -56,7 +56,7 @@ OPTIONS_OF_KIND = {
 @click.option("--any-length", is_flag=True, help="Take a TextGrid that is much longer or shorter than its video.")
 @click.option("--start", type=float, default=-math.inf, metavar="SECONDS", help="Leave out what comes before.")
 @click.option("--stop", type=float, default=math.inf, metavar="SECONDS", help="Leave out what comes after.")
-@click.option("--video", type=PATH, help="Where the video is now, if it has moved.")
+@click.option("--video", type=PATH, help="The video, or the folder of videos, if it has moved.")
 @click.option("--audio", type=PATH, help="Sound kept apart from the video: a file, or a folder matched by name.")
 @click.option(
     "--audio-offset",
