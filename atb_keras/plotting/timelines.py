@@ -60,7 +60,10 @@ def measures_figure(results: Mapping[Path, Path], request: Request, remarks: Rem
             axes.plot(rows["time"], rows[name], color=BLUE, marker="." if len(rows["time"]) < 40 else "")
             if f"{name}_closed" in rows:
                 closed = taken(rows, rows[f"{name}_closed"] == 1)
-                axes.plot(closed["time"], closed[name], ".", color=VERMILION, label="contact", clip_on=False, zorder=3)
+                if len(closed["time"]):  # the layout would make room for an empty line, at the figure's corner
+                    axes.plot(
+                        closed["time"], closed[name], ".", color=VERMILION, label="contact", clip_on=False, zorder=3
+                    )
                 axes.set_ylim(bottom=0)
             units = OTHER_UNITS.get(name, request.measuring.units)
             axes.set_ylabel(f"{name.replace('_', ' ')}\n({units})", rotation=0, ha="right", va="center")
@@ -68,12 +71,7 @@ def measures_figure(results: Mapping[Path, Path], request: Request, remarks: Rem
     image = bool(flags) or any(name in INTENSITIES for name in names)
     stretches = _stretches(results, request, remarks, names + flags, image)
     figure = _timeline_figure(stretches, [MEASURE_INCHES] * len(names), draw, remarks)
-    marks = [
-        line
-        for axes in figure.axes
-        for line in axes.lines
-        if line.get_label() == "contact" and np.size(line.get_xdata())
-    ]
+    marks = [line for axes in figure.axes for line in axes.lines if line.get_label() == "contact"]
     if marks:
         figure.legend(marks[:1], ["contact, as read from the image"], loc="outside lower right")
     return figure

@@ -64,6 +64,12 @@ def test_a_stretch_shows_the_tables_numbers(true_result):
     assert line.get_xydata() == pytest.approx(table[["time", "tract_length"]].to_numpy())
 
 
+def test_a_place_without_contact_leaves_the_panels_their_height(true_result):
+    drawn = figure("measures", true_result, measures=("pharyngeal", "bilabial", "velar"), stop=1)
+    drawn.draw_without_rendering()
+    assert sum(axes.get_window_extent().height for axes in drawn.axes) > 0.65 * drawn.bbox.height
+
+
 def test_the_map_is_shut_at_the_lips_during_m(true_result):
     widths = figure("aperture", true_result).axes[-1].collections[0].get_array()
     assert widths[:8, 9].min() < 0.5 < 8 < widths[:8, 14].min()
