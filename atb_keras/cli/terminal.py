@@ -1,9 +1,12 @@
 """What commands print on standard error."""
 
+import shlex
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import click
 
@@ -13,6 +16,16 @@ LOG_EVERY_S = 5
 def say(message: str) -> None:
     """Print one line for the user, apart from any data on standard output."""
     click.echo(message, err=True)
+
+
+def counted(number: int, noun: str) -> str:
+    """Return `1 frame` or `3,216 frames`."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def quoted(path: Path) -> str:
+    """Return a path as it is typed in a command. Windows' command prompt knows only double quotes."""
+    return subprocess.list2cmdline([path]) if sys.platform == "win32" else shlex.quote(str(path))
 
 
 @contextmanager

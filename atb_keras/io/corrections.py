@@ -114,8 +114,8 @@ class Corrections:
         rows = self._select("SELECT max(revision), status FROM edits WHERE video != ? GROUP BY video, frame")
         count = sum(status != Status.PREDICTED for _, status in rows)
         note = (
-            f"{self.path.name}: {count} reviewed frame(s) belong to another version of the video; they are kept, "
-            "and come back when that version is segmented to this name"
+            f"{self.path.name}: {count} reviewed frame(s) belong to another version of the video, or were drawn with "
+            "other options such as --slice; they are kept, and come back when it is segmented to this name as before"
         )
         return (note,) if count else ()
 

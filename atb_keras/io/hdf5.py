@@ -155,7 +155,8 @@ def _opened(path: Path) -> Iterator[h5py.File]:
                 )
             yield file
     except (OSError, KeyError) as error:
-        raise AtbError(f"{path}: not a result of `atb segment`, or damaged; segment the video again") from error
+        mend = "segment the video again" if path.name.endswith(SUFFIX) else f"give the {SUFFIX} file that it wrote"
+        raise AtbError(f"{path}: not a result of `atb segment`, or damaged; {mend}") from error
 
 
 def origin_text(origin: Origin, path: Path) -> str:

@@ -44,6 +44,16 @@ def load_status(path: Path) -> Array:
     return status
 
 
+def correction_notes(path: Path) -> tuple[str, ...]:
+    """Return a line for the user if corrections lie beside a result and are not in force in it."""
+    if not corrections_path(path).exists():
+        return ()
+    try:
+        return Corrections.of(path, read_result(path, slice(0)).origin).notes()
+    except AtbError as error:
+        return (str(error),)
+
+
 def _corrected(tracks: Tracks, start: int, corrections: Corrections) -> Tracks:
     tracks = replace(tracks, origin=replace(tracks.origin, notes=tracks.origin.notes + corrections.notes()))
     return lay_over(tracks, corrections.edits(start, start + len(tracks)), start)

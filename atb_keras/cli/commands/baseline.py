@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from atb_keras.cli.reading import reading_options
-from atb_keras.cli.terminal import progress, say
+from atb_keras.cli.terminal import counted, progress, say
 
 
 def _points(context: click.Context, parameter: click.Parameter, text: str | None) -> list[tuple[float, float]] | None:
@@ -17,7 +17,7 @@ def _points(context: click.Context, parameter: click.Parameter, text: str | None
     except ValueError:
         points = []
     if len(points) < 2:
-        raise click.BadParameter("give two points or more, as in '16,27 32,23 47,30 49,44'")
+        raise click.BadParameter('give two points or more, as in "16,27 32,23 47,30 49,44"')
     return points
 
 
@@ -28,7 +28,7 @@ def _points(context: click.Context, parameter: click.Parameter, text: str | None
     "-o", "--output", required=True, type=click.Path(file_okay=False, path_type=Path), help="Results go here."
 )
 @click.option("--labels", multiple=True, type=click.Path(path_type=Path), help="Contours with landmarks. Repeatable.")
-@click.option("--line", metavar="'X,Y X,Y ...'", callback=_points, help="maeda: the airway, from lips to larynx.")
+@click.option("--line", metavar='"X,Y X,Y ..."', callback=_points, help="maeda: the airway, from lips to larynx.")
 @click.option("--offset", type=click.FloatRange(0.1, 5), help="fisher: how far from a contour to sample, in pixels.")
 @click.option("--smoothness", type=click.FloatRange(0, 1000), help="fisher: λ, the weight of continuity in time.")
 @click.option("--include", metavar="GLOB", multiple=True, help="Take only such files from folders. Repeatable.")
@@ -51,7 +51,7 @@ def baseline(
 
     \b
     Examples:
-      atb baseline maeda F1_359.avi --line '16,28 30,26 43,31 45,45' -o maeda/
+      atb baseline maeda F1_359.avi --line "16,28 30,26 43,31 45,45" -o maeda/
       atb baseline fisher videos/ --labels training/ -o fisher/
     """
     given = {"offset_px": offset, "smoothness": smoothness}
@@ -80,6 +80,6 @@ def baseline(
                 failed += 1
                 say(f"Error: {error}")
             advance(done / len(recordings))
-    say(f"Wrote {len(recordings) - failed} of {len(recordings)} result(s) to {output}. Score them with `atb evaluate`.")
+    say(f"Wrote {len(recordings) - failed} of {counted(len(recordings), 'result')} to {output}.")
     if failed:
         raise SystemExit(1)

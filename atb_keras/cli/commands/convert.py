@@ -60,6 +60,8 @@ def convert(
             failed = True
             say(f"Error: {error}")
     labels = without_copies(found)
+    if not labels:
+        raise SystemExit(1)
     if video and len(labels) > 1:
         raise click.UsageError("--video goes with one label file")
     stems = stems_apart([label.stem for label in labels], [label.path for label in labels])

@@ -30,7 +30,7 @@ def evaluate(
 
     \b
     Example:
-      atb evaluate out/ data/spire-contours --include '*_359'
+      atb evaluate out/ data/spire-contours --include "*_359"
     """
     import json
 

@@ -1,3 +1,5 @@
+"""`atb export`."""
+
 from pathlib import Path
 
 import click
@@ -19,11 +21,12 @@ def export(model: str, output: Path, kind: str | None) -> None:
     """Write MODEL, a model folder or `bundled`, as a TensorFlow SavedModel or as ONNX.
 
     \b
-    Example:
+    Examples:
       atb export bundled -o compact.onnx
+      atb export my-model -o saved/
     """
     require_tensorflow()
     from atb_keras.training.export import export
 
     difference = export(model, output, kind or ("onnx" if output.suffix.lower() == ".onnx" else "saved-model"))
-    say(f"Wrote {output}. Its logits are within {difference:.1g} of the Keras network's.")
+    say(f"Wrote {output}, and ran it: the largest difference from the Keras network's logits is {difference:.1g}.")

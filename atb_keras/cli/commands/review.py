@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from atb_keras.cli.terminal import say
+from atb_keras.cli.terminal import counted, say
 
 EXISTING = click.Path(exists=True, path_type=Path)
 
@@ -19,7 +19,9 @@ EXISTING = click.Path(exists=True, path_type=Path)
 )
 @click.option("--textgrid", type=EXISTING, help="A TextGrid or .trans file, or a folder of them, for the timeline.")
 @click.option("--tier", help="The tier to show, if not the phones.")
-@click.option("--port", type=click.IntRange(0, 65535), help="The port on 127.0.0.1.  [default: 8642, or a free one]")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), help="The port on 127.0.0.1.  [default: the first free from 8642]"
+)
 @click.option("--no-browser", is_flag=True, help="Only print the page's address.")
 def review(results: tuple[Path, ...], port: int | None, no_browser: bool, **extras: Any) -> None:
     """Look, listen and correct in a browser.
@@ -28,7 +30,8 @@ def review(results: tuple[Path, ...], port: int | None, no_browser: bool, **extr
     result, and every other command then uses it.
 
     \b
-    Example:
+    Examples:
+      atb review out/video.atb.h5
       atb review out/ --textgrid alignments/
     """
     import threading
@@ -55,7 +58,8 @@ def review(results: tuple[Path, ...], port: int | None, no_browser: bool, **extr
 
     def announce(address: str) -> None:
         click.echo(address)
-        say(f"Reviewing {len(shelf.results)} recording(s) at the address above. Press Ctrl+C to stop.")
+        say(f"Reviewing {counted(len(shelf.results), 'recording')} at the address above.")
+        say("Leave this running while you work in the browser, and then press Ctrl+C here.")
         if not no_browser:  # in a thread, since some browsers return only when they are closed
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 

@@ -1,5 +1,6 @@
+"""`atb segment`."""
+
 import os
-import shlex
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from atb_keras.cli.reading import reading_options
-from atb_keras.cli.terminal import progress, say
+from atb_keras.cli.terminal import counted, progress, quoted, say
 from atb_keras.io.writers import WRITERS
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ MOST_NAMED = 10
 @click.option(
     "--format", "formats", multiple=True, type=click.Choice(list(WRITERS)), help="Also write this; repeatable."
 )
-@click.option("--model", default="bundled", show_default=True, help="A folder that `atb train` wrote.")
+@click.option("--model", default="bundled", metavar="FOLDER", show_default=True, help="A model that `atb train` wrote.")
 @click.option("--include", multiple=True, metavar="GLOB", help="In folders, take only the files that match.")
 @click.option(
     "--speaker", metavar="PATTERN", help="The speaker's name, or a regular expression that finds it in a path."
@@ -81,7 +82,7 @@ def segment(
     recordings = find_recordings(inputs, Reading(**reading), include, speaker)
     work = [Job(recording, output, segmenter, formats) for recording in recordings]
     ended = {}
-    with progress(f"Segmenting {_count(len(work), 'recording')}") as advance:
+    with progress(f"Segmenting {counted(len(work), 'recording')}") as advance:
         for outcome in run_jobs(work, jobs or cores(), scheduler, advance):
             ended[outcome.recording] = outcome
             if outcome.error:
@@ -93,7 +94,10 @@ def segment(
 
 
 def _report(outcomes: list["Outcome"], summary: Path, formats: tuple[str, ...], seconds: float) -> None:
+    from atb_keras.io.results import correction_notes
+
     done = [outcome for outcome in outcomes if outcome.result]
+    results = [outcome.result for outcome in outcomes if outcome.result]
     if not done:
         return
     remarks = [f"{outcome.recording.path}: {note}" for outcome in done for note in outcome.notes]
@@ -102,20 +106,19 @@ def _report(outcomes: list["Outcome"], summary: Path, formats: tuple[str, ...], 
         for outcome in sorted(done, key=lambda outcome: -outcome.doubtful_frames / outcome.frames)
         if outcome.doubtful
     ]
-    for lines in (remarks, doubts):
+    set_aside = [note for result in results for note in correction_notes(result)]
+    for lines in (remarks, doubts, set_aside):
         for line in lines[:MOST_NAMED] + [f"... and {len(lines) - MOST_NAMED} more"] * (len(lines) > MOST_NAMED):
             say(line)
     if fresh := [outcome for outcome in done if not outcome.skipped]:
         written = str(fresh[0].result) if len(fresh) == 1 else f"{len(fresh)} results in {summary.parent}"
         also = f", also as {', '.join(formats)}" if formats else ""
-        say(f"Wrote {written}{also}: {_count(sum(outcome.frames for outcome in fresh), 'frame')} in {seconds:.1f} s.")
+        say(f"Wrote {written}{also}: {counted(sum(outcome.frames for outcome in fresh), 'frame')} in {seconds:.1f} s.")
     if len(fresh) < len(done):
-        say(f"Skipped {_count(len(done) - len(fresh), 'recording')} finished before with the same model and settings.")
+        say(f"Skipped {counted(len(done) - len(fresh), 'recording')} finished before with the same model and settings.")
     if len(outcomes) > 1:
-        say(f"{len(outcomes) - len(done)} of {len(outcomes)} failed. {summary} has a row for each.")
-    result = shlex.quote(Path(str(done[0].result)).as_posix())
-    say(f"Next: atb overlay {result} -o overlay.mp4, or atb review {result}")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+        failed = f"{len(outcomes) - len(done)} of {len(outcomes)} failed. " if len(done) < len(outcomes) else ""
+        say(f"{failed}{summary} has a row for each recording.")
+    say("To look at the contours, run either of:")
+    say(f"  atb review {quoted(results[0] if len(results) == 1 else summary.parent)}")
+    say(f"  atb overlay {quoted(results[0])} -o overlay.mp4")

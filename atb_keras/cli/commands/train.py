@@ -1,9 +1,11 @@
+"""`atb train`."""
+
 from pathlib import Path
 from typing import Any
 
 import click
 
-from atb_keras.cli.terminal import say
+from atb_keras.cli.terminal import quoted, say
 from atb_keras.cli.training import require_tensorflow
 
 COUNT, WEIGHT, POSITIVE = click.IntRange(1), click.FloatRange(0), click.FloatRange(0, min_open=True)
@@ -24,7 +26,7 @@ COUNT, WEIGHT, POSITIVE = click.IntRange(1), click.FloatRange(0), click.FloatRan
 @click.option("--steps", type=COUNT, help="Steps an epoch.  [default: one pass over the frames]")
 @click.option("--batch", type=COUNT, help="Samples a step on each device.")
 @click.option("--patience", type=click.IntRange(0), help="Stop after this many epochs without gain; 0 never stops.")
-@click.option("--learning-rate", type=POSITIVE)
+@click.option("--learning-rate", type=POSITIVE, help="The optimizer's highest rate.")
 @click.option(
     "--loss",
     type=click.Choice(["global", "c1bce", "c2bce", "c12bce", "c1dice", "c2dice", "c12dice"]),
@@ -35,13 +37,13 @@ COUNT, WEIGHT, POSITIVE = click.IntRange(1), click.FloatRange(0), click.FloatRan
 @click.option("--velum-weight", type=WEIGHT, help="The paper's w1.  [default: 0.8]")
 @click.option("--tongue-weight", type=WEIGHT, help="The paper's w2.  [default: 0.6]")
 @click.option("--synthetic", type=click.IntRange(0), metavar="N", help="Also train on N random synthetic heads.")
-@click.option("--exclude", multiple=True, metavar="GLOB", help="Leave out the clips of this name, such as 'F2_*'.")
+@click.option("--exclude", multiple=True, metavar="GLOB", help='Leave out the clips of this name, such as "F2_*".')
 @click.option(
     "--precision",
     type=click.Choice(["auto", "float32", "mixed_float16", "mixed_bfloat16"]),
     help="[default: auto, which is mixed on a GPU]",
 )
-@click.option("--seed", type=click.IntRange(0))
+@click.option("--seed", type=click.IntRange(0), help="Of the random numbers.  [default: 0]")
 def train(data: tuple[Path, ...], output: Path, **options: Any) -> None:
     """Train on DATA: folders of videos with their labels, or results with corrected frames.
 
@@ -49,11 +51,13 @@ def train(data: tuple[Path, ...], output: Path, **options: Any) -> None:
 
     \b
     Examples:
-      atb train labelled/ -o my-model
-      atb train out/clip.atb.h5 --from bundled -o my-model
+      atb train out/ --from bundled -o my-model
+      atb train labelled/ -o new-model
     """
     require_tensorflow()
     from atb_keras.training.fitting import train
 
     train(data, output, report=say, **{name: value for name, value in options.items() if value is not None})
-    say(f"Wrote {output}. Next: atb segment VIDEO --model {output} -o out/")
+    say(f"Wrote {output}. `atb segment` uses it if you add `--model {quoted(output)}`.")
+    if options["start"]:
+        say("Segment into the same -o folder as before: your corrections lie there, and stay in force.")
