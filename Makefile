@@ -3,7 +3,7 @@ BIN := .venv/bin
 DATA ?= data
 OUT ?= out
 
-.PHONY: demo test lint model
+.PHONY: demo test lint pictures model
 
 $(BIN)/.installed: setup.cfg pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -27,6 +27,11 @@ lint: $(BIN)/.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The pictures in docs/images, after a change to the bundled model or to the drawing. Needs Chromium.
+pictures: $(BIN)/.installed
+	ATB_DOC_IMAGES=docs/images ATB_REQUIRE_BROWSER=1 $(BIN)/pytest -q tests/plotting/test_tutorial.py \
+		tests/review/test_page.py::test_the_demo_can_be_reviewed_as_the_manual_shows
 
 # The bundled model. The test sentences are left out by default. bfloat16 needs a CPU that has it: see docs/training.md.
 PRECISION ?= mixed_bfloat16

@@ -81,7 +81,6 @@ def _facts(key: str) -> Response:
     facts = {
         "edition": recording.edition,
         "video": recording.corrections.video,
-        "path": str(recording.path),
         "size": recording.origin.size,
         "aspect": recording.aspect,
         "white": recording.pictures.white,

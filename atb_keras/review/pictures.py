@@ -14,6 +14,9 @@ BLOCK_PIXELS = 1 << 20
 MAX_BLOCK_FRAMES = 32
 KEPT_READERS = 3
 SAMPLED_FRAMES = 3
+TISSUE_PERCENTILE = 99
+# A scan's first frames can be several times as bright as the rest. They are dimmed to this much above the usual.
+BRIGHTEST = 1.15
 
 
 class Pictures:
@@ -27,8 +30,8 @@ class Pictures:
         sampled = np.unique(np.linspace(0, len(video) - 1, SAMPLED_FRAMES + 2)[1:-1].astype(int))
         frames = np.concatenate([video.frames(frame, frame + 1) for frame in sampled])
         values = frames[np.isfinite(frames)].astype(np.float32) if np.isfinite(frames).any() else np.zeros(1)
-        low, tissue, high = np.percentile(values, [0.1, 99, 99.9])
-        # Bytes pass as they are. Other types leave room above the tissue, but none for a few hot pixels.
+        low, tissue, high = np.percentile(values, [0.1, TISSUE_PERCENTILE, 99.9])
+        # Bytes keep their scale. Other types leave room above the tissue, but none for a few hot pixels.
         black, top = (0.0, 255.0) if frames.dtype == np.uint8 else (low, high + (high - low) / 4)
         self._black = float(black)
         self._gain = 255 / ((top - self._black) or 1)
@@ -46,7 +49,7 @@ class Pictures:
             raise AtbError(f"{self._video.name}: frame {start + len(frames)} cannot be read; copy the video again")
         with self._lock:
             self._readers = dict([*self._readers.items(), (stop, reader)][-KEPT_READERS:])
-        if frames.dtype == np.uint8:
-            return frames
-        levels = (frames.astype(np.float32) - self._black) * self._gain
-        return np.nan_to_num(levels).clip(0, 255).round().astype(np.uint8)
+        levels = np.nan_to_num((frames.astype(np.float32) - self._black) * self._gain, posinf=255, neginf=0)
+        tissue = np.percentile(levels[:, ::2, ::2], TISSUE_PERCENTILE, axis=(1, 2), keepdims=True)
+        levels /= np.maximum(tissue / (BRIGHTEST * self.white), 1)
+        return levels.clip(0, 255).round().astype(np.uint8)

@@ -4,6 +4,7 @@ import logging
 import socket
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 
 import waitress
 
@@ -14,7 +15,8 @@ from atb_keras.review.guards import user_secret
 from atb_keras.review.shelf import Shelf
 
 HOST = "127.0.0.1"
-USUAL_PORT = 8642
+# A browser keeps unsaved work by port, so a command that is run again should come back to the same one.
+USUAL_PORTS = range(8642, 8662)
 THREADS = 8
 # A seek decodes hundreds of packets, and after each waits this long for a thread that is busy with measures.
 SWITCH_INTERVAL_S = 0.0001
@@ -33,9 +35,7 @@ def serve(shelf: Shelf, port: int | None, announce: Callable[[str], None]) -> No
 
 
 def _listen(port: int | None) -> socket.socket:
-    try:
-        return socket.create_server((HOST, USUAL_PORT if port is None else port))
-    except OSError as error:
-        if port is None:
-            return _listen(0)
-        raise AtbError(f"port {port} is in use or not allowed; choose another with --port, or leave it out") from error
+    for candidate in USUAL_PORTS if port is None else [port]:
+        with suppress(OSError):
+            return socket.create_server((HOST, candidate))
+    raise AtbError(f"port {candidate} is in use or not allowed; choose another with --port")

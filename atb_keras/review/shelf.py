@@ -6,7 +6,6 @@ import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from atb_keras.errors import AtbError
 from atb_keras.io.hdf5 import read_column
@@ -42,7 +41,7 @@ class Shelf:
             self._open = dict([*self._open.items(), (key, recording)][-KEPT_OPEN:])
             return recording
 
-    def count_doubtful(self) -> dict[str, Any]:
+    def count_doubtful(self) -> dict[str, int]:
         """Return how many doubtful frames await a person in each result that can be read."""
         counts = {}
         for key, path in self.results.items():

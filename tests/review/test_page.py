@@ -1,8 +1,10 @@
 """The page in real Chromium, against `atb review` in a process of its own."""
 
+import os
 import re
 import shutil
 from dataclasses import replace
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -169,6 +171,7 @@ def test_work_outlives_a_killed_server_a_closed_tab_and_a_failing_disk(browser, 
     press(page, "ArrowRight", frame=1)
     press(page, "x")
     expect(page.locator("#alarm")).to_contain_text("NOT SAVED: frame 1")
+    expect(page.locator("#alarm")).to_contain_text(f"--port {urlsplit(address).port}")
     expect(page.locator("#saving")).to_have_text("NOT SAVED")
     assert load_tracks(result).status[:2].tolist() == [Status.ACCEPTED, Status.PREDICTED]
     _, address = serve(result, port=urlsplit(address).port)
@@ -184,6 +187,22 @@ def test_work_outlives_a_killed_server_a_closed_tab_and_a_failing_disk(browser, 
     kept.rename(corrections_path(result))
     expect(visit(browser, address).locator("#saving")).to_have_text("✓ Saved")
     assert load_tracks(result).status[:2].tolist() == [Status.ACCEPTED] * 2
+
+
+def test_unsaved_work_is_saved_although_its_recording_is_not_opened_again(browser, serve, result):
+    second = shutil.copy(result, result.with_name("second.atb.h5"))
+    address = serve(result.parent)[1]
+    page = visit(browser, address)
+    press(page, "PageDown")
+    page.wait_for_url(re.compile(page.locator("#recordings option").last.get_attribute("value")))
+    page.route("**/frames/*", lambda route: route.abort())
+    press(page, "x")
+    expect(page.locator("#alarm")).to_contain_text("NOT SAVED: frame 0 of second")
+    page.close()
+    page = visit(browser, address)
+    expect(page).to_have_title("sample · atb review")
+    expect(page.locator("#saving")).to_have_text("✓ Saved")
+    assert (load_tracks(result).status[0], load_tracks(second).status[0]) == (Status.PREDICTED, Status.UNUSABLE)
 
 
 def test_two_tabs_never_overwrite_each_other_unasked(browser, serve, result):
@@ -242,3 +261,25 @@ def test_names_and_phones_stay_text_and_the_view_obeys_its_keys(browser, serve, 
     assert page.evaluate("document.getElementById('sound').playbackRate") == 0.5
     press(page, "?")
     expect(page.locator("#keys")).to_contain_text("Next doubtful frame")
+
+
+def test_the_demo_can_be_reviewed_as_the_manual_shows(browser, serve, tmp_path):
+    """With ATB_DOC_IMAGES set, the manual's picture is written into that folder."""
+    assert CliRunner().invoke(main, ["demo", "-o", str(tmp_path / "demo")]).exit_code == 0
+    result = tmp_path / "demo" / "sample.atb.h5"
+    page = visit(browser, serve(result.parent)[1])
+    expect(page.locator("#suggestions button")).to_have_count(15)
+    *accepted, dragged = map(int, page.locator("#suggestions button").all_inner_texts()[:4])
+    for frame in [*accepted, dragged]:
+        page.get_by_title(f"Go to frame {frame}", exact=True).click()
+        wait_for(page, frame)
+        if frame != dragged:
+            press(page, "a", kind="accepted")
+    top = tongue_top(load_tracks(result), dragged)
+    stroke(page, np.add(top, (0, 0.5)), np.add(top, (0, 2.5)))
+    wait_for(page, kind="corrected")
+    page.mouse.move(0, 0)
+    expect(page.locator("#value")).to_contain_text("mm")
+    assert np.flatnonzero(load_tracks(result).vouched).tolist() == sorted([*accepted, dragged])
+    if folder := os.environ.get("ATB_DOC_IMAGES"):
+        page.screenshot(path=Path(folder, "review.png"))

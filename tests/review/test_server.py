@@ -20,7 +20,7 @@ from atb_keras.io.audio import read_sound
 from atb_keras.io.corrections import corrections_path
 from atb_keras.io.hdf5 import read_result, save_result
 from atb_keras.io.sources import source_hash
-from atb_keras.review import recording
+from atb_keras.review import recording, server
 from atb_keras.review.app import create_app
 from atb_keras.review.pictures import Pictures
 from atb_keras.review.recording import Extras
@@ -81,6 +81,16 @@ def test_any_type_of_pixel_fills_the_range_of_greys(kind, low, high):
     np.testing.assert_allclose(picture[1] / pictures.white, np.linspace(0, 1, 1100), atol=0.02)
 
 
+@pytest.mark.parametrize("kind", ["uint8", "float32"])
+def test_the_bright_first_frames_of_a_scan_are_not_washed_out(kind):
+    frames = (np.broadcast_to(np.linspace(0, 80, 64), (40, 64, 64)) * np.r_[3, 2, np.ones(38)][:, None, None]).astype(
+        kind
+    )
+    pictures = Pictures(Video.from_array(frames))
+    shown = pictures.block(0) / pictures.white
+    np.testing.assert_allclose(shown[:2], shown[[9, 9]], rtol=0.2, atol=0.02)
+
+
 def test_the_sound_is_one_wav_file_in_whatever_ranges_it_is_asked_for(client, result):
     whole = client.get("/sound").data
     with wave.open(io.BytesIO(whole)) as file:
@@ -125,6 +135,15 @@ def test_segmenting_again_leaves_a_correction_in_force(result, tmp_path):
     assert again.times[5] == pytest.approx(0.1)
     assert np.flatnonzero(again.vouched).tolist() == [5]
     np.testing.assert_array_equal(again.contour("C2", 5), np.array(drawn["shape"]["C2"])[:, :2])
+
+
+def test_segmenting_says_when_corrections_are_no_longer_in_force(client, result):
+    client.put(json=client.edit())
+    video = result.with_name("sample.mp4")
+    command = ["segment", str(video), "-o", str(result.parent), "--jobs", "1"]
+    assert "reviewed frame" not in CliRunner().invoke(main, command).stderr
+    video.write_bytes(video.read_bytes() + bytes(8))
+    assert "1 reviewed frame(s) belong to another version" in CliRunner().invoke(main, command).stderr
 
 
 def test_mirrored_contours_are_pruned_as_such_although_the_model_missed_it(client, result):
@@ -284,6 +303,22 @@ def test_the_command_serves_on_loopback_under_its_secret(serve, result):
         assert "default-src 'self'" in page.headers["Content-Security-Policy"]
     with pytest.raises(urllib.error.HTTPError, match="403"):
         direct.open(address.rsplit("/", 2)[0])
+
+
+def test_a_video_given_for_its_result_is_named_with_the_mend(result):
+    done = CliRunner().invoke(main, ["review", str(result.with_name("sample.mp4")), "--no-browser"])
+    assert done.exit_code == 1
+    assert "give the .atb.h5 file" in done.stderr
+
+
+def test_a_second_review_comes_back_to_the_same_port(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        with socket.create_server(("127.0.0.1", 0)) as freed:
+            ports = [taken.getsockname()[1], freed.getsockname()[1]]
+        monkeypatch.setattr(server, "USUAL_PORTS", ports)
+        for _ in range(2):
+            with server._listen(None) as listener:
+                assert listener.getsockname()[1] == ports[1]
 
 
 def test_a_port_in_use_is_named(result, monkeypatch):

@@ -18,7 +18,8 @@ export async function ask(path, options = {}) {
     response = await fetch(path, { signal: AbortSignal.timeout(PATIENCE_MS), ...options });
     body = await response.arrayBuffer();
   } catch {
-    throw new Refusal(0, "The server does not answer. Run the same `atb review` command again.");
+    const mend = `Run the same \`atb review\` command again, with --port ${location.port}.`;
+    throw new Refusal(0, `The server does not answer. ${mend}`);
   }
   if (!response.ok) throw new Refusal(response.status, new TextDecoder().decode(body));
   return response.headers.get("Content-Type") === "application/json" ? parse(body) : unpack(body);

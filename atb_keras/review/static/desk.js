@@ -44,6 +44,10 @@ export class Desk {
     await this.open((known ?? this.shelf[0]).key, (known && Math.trunc(wanted.get("frame"))) || 0);
     setInterval(() => this.#poll(), POLL_MS);
     setInterval(() => this.#loadMeasures(), SETTLE_MS / 2);
+    // Left-over work must not wait until its recording happens to be chosen.
+    const unfinished = this.#saver.unfinished();
+    for (const { key, name } of this.shelf.filter(({ key }) => key !== this.key && unfinished.has(key)))
+      await this.#fetch(key).catch((error) => tell(`Your changes to ${name} cannot be saved yet. ${error.message}`));
     const doubts = await ask("doubts");
     for (const entry of this.shelf) entry.doubtful ??= doubts[entry.key];
     showRecordings(this);
@@ -56,14 +60,11 @@ export class Desk {
     Object.assign(this, { key, recording: null, shown: null, frame });
     showRecordings(this);
     try {
-      const facts = await ask(`recordings/${key}`);
+      const recording = await this.#fetch(key);
       if (key !== this.key) return;
-      if (this.#opened.get(key)?.edition === facts.edition) this.#opened.get(key).catchUp(facts.changes);
-      else this.#opened.set(key, new Recording(key, this.shelf.find((entry) => entry.key === key).name, facts));
-      const recording = (this.recording = this.#opened.get(key));
+      this.recording = recording;
       this.editor = new Editor(recording, this.#saver);
       for (const part of [this.player, this.stage, this.timeline]) part.open(recording);
-      this.#saver.resume(recording);
       showNotes(recording.notes);
       this.goTo(frame);
       await recording.load(this.frame);
@@ -71,6 +72,15 @@ export class Desk {
     } catch (error) {
       if (key === this.key) this.fail(error);
     }
+  }
+
+  /** Return a recording as it now stands, and go on saving whatever was left unsaved in it. */
+  async #fetch(key) {
+    const facts = await ask(`recordings/${key}`);
+    if (this.#opened.get(key)?.edition === facts.edition) this.#opened.get(key).catchUp(facts.changes);
+    else this.#opened.set(key, new Recording(key, this.shelf.find((entry) => entry.key === key).name, facts));
+    this.#saver.resume(this.#opened.get(key));
+    return this.#opened.get(key);
   }
 
   goTo(frame) {

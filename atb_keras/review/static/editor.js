@@ -40,6 +40,7 @@ export class Editor {
   revert(frame) {
     if (this.#recording.decision(frame).status === PREDICTED) return tell("This frame is as the model left it.");
     this.#decide(frame, NO_DECISION);
+    tell("Reverted to the model's contours. Ctrl+Z brings your version back.");
   }
 
   repose(frame, change) {
@@ -54,7 +55,7 @@ export class Editor {
       await recording.load(other);
       if (recording.statusOf(other) === UNUSABLE || !isWhole(recording.shape(other))) continue;
       this.correct(frame, recording.shape(other));
-      return tell(`Copied from frame ${other}.`);
+      return tell(`Copied from frame ${other}. Ctrl+Z takes it back.`);
     }
     tell("No frame shortly before this one has contours. Start from a template (T).");
   }

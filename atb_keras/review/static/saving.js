@@ -8,6 +8,7 @@ import { NO_DECISION } from "./recording.js";
 const RETRY_MS = 1500;
 const SLOW_MS = 5000;
 const CONFLICT = 409;
+const STORED = "atb-unsaved";
 
 export class Saver {
   /** By storage key: {recording, frame, status, shape, base}, with `error` or `theirs` after a failed attempt. */
@@ -31,12 +32,16 @@ export class Saver {
     this.#wait({ recording, frame, status, shape, base, error: earlier?.error });
   }
 
+  /** Return the keys of the recordings in which any page left something unsaved. */
+  unfinished() {
+    return new Set(stored().map(([key]) => key.split(" ")[1]));
+  }
+
   /** Take over what this or an earlier page could not save of a recording. */
   resume(recording) {
     const prefix = storageKey({ recording, frame: "" });
-    const stored = withStorage((storage) => Object.entries(storage)) ?? [];
     const ours = ([key]) => key.startsWith(prefix);
-    const left = stored.filter(ours).map(([key, text]) => [key, JSON.parse(text)]);
+    const left = stored().filter(ours);
     for (const edit of new Map([...left, ...[...this.#waiting].filter(ours)]).values())
       this.#wait({ ...edit, recording });
   }
@@ -134,7 +139,13 @@ export class Saver {
 }
 
 function storageKey({ recording, frame }) {
-  return `atb-unsaved ${recording.key} ${recording.video} frame ${frame}`;
+  return `${STORED} ${recording.key} ${recording.video} frame ${frame}`;
+}
+
+/** Return [storage key, edit] for all that the browser keeps. */
+function stored() {
+  const entries = withStorage((storage) => Object.entries(storage)) ?? [];
+  return entries.filter(([key]) => key.startsWith(STORED)).map(([key, text]) => [key, JSON.parse(text)]);
 }
 
 function store(edit) {
