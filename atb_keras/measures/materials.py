@@ -74,6 +74,8 @@ class Plan:
     def gather(self, note: Callable[[str], None]) -> Materials:
         """Open all that is needed, and tell `note` what is missing."""
         recording, grid, audio = self.recording, self._grid(), self.settings.audio
+        for line in recording.notes:
+            note(line)
         if audio:
             recording.need_times("sound")
         reference = self.reference or fit_reference([recording])

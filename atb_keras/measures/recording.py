@@ -12,7 +12,7 @@ import numpy as np
 from atb_keras.errors import AtbError
 from atb_keras.geometry.curve import Array
 from atb_keras.io.hdf5 import read_column
-from atb_keras.io.results import load_tracks, result_stem
+from atb_keras.io.results import correction_notes, load_tracks, result_stem
 from atb_keras.measures.articulators import find_articulators
 from atb_keras.measures.head import Head, fit_head
 from atb_keras.measures.outlines import Shapes, measurable
@@ -36,6 +36,7 @@ class Recording:
     times: Array
     spacing: tuple[float, float]
     units: str
+    notes: tuple[str, ...]  # on corrections that are not in force
 
     @property
     def period(self) -> float:
@@ -102,7 +103,8 @@ def open_recording(
     if spacing is None:
         raise AtbError(f"{name}: the size of its pixels is unknown; give --mm-per-pixel, or --units px")
     times = frame_times(len(times), fps) if fps else np.asarray(times, float)
-    return Recording(name, stem or Path(own_stem), read, origin, times, spacing, units)
+    notes = () if isinstance(result, Tracks) else correction_notes(Path(result))
+    return Recording(name, stem or Path(own_stem), read, origin, times, spacing, units, notes)
 
 
 def fit_reference(recordings: Sequence[Recording]) -> Reference | None:

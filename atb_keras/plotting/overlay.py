@@ -15,7 +15,7 @@ from atb_keras.geometry.view import scaling, transform
 from atb_keras.io.atomic import atomic_path
 from atb_keras.io.audio import read_sound
 from atb_keras.io.hdf5 import read_column
-from atb_keras.io.results import BLOCK_FRAMES, load_tracks
+from atb_keras.io.results import BLOCK_FRAMES, correction_notes, load_tracks
 from atb_keras.plotting.movies import write_gif, write_mp4
 from atb_keras.plotting.recordings import matching_video, refuse_to_overwrite, sound_file
 from atb_keras.plotting.style import CONTOUR_COLOURS, boundary_lines, caption, grey_range, to_grey
@@ -95,11 +95,12 @@ def write_overlay(
     width, height = (2 * np.maximum(np.round(extent / extent.max() * SIDES[kind] / 2), 1)).astype(int).tolist()
     pictures = _pictures(result, source, numbers, Look((width, height), greys, title), progress)
 
+    notes = list(correction_notes(result))
     if kind == ".png":
         with atomic_path(output) as partial_path:
             Image.fromarray(next(pictures)).save(partial_path)
-        return []
-    fps, notes = frame_rate(times), []
+        return notes
+    fps = frame_rate(times)
     if fps is None:
         fps, times = UNTIMED_FPS, frame_times(len(times), UNTIMED_FPS)
         notes.append(f"{result}: its frame rate is not known, so it plays at {fps} a second; segment it with --fps")

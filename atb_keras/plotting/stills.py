@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from atb_keras.errors import AtbError
 from atb_keras.geometry.curve import Array
 from atb_keras.io.hdf5 import read_column
-from atb_keras.io.results import load_tracks
+from atb_keras.io.results import correction_notes, load_tracks
 from atb_keras.plotting.recordings import matching_video
 from atb_keras.plotting.request import Remarks, Request, check_panels, panel_grid
 from atb_keras.plotting.style import CONTOUR_COLOURS, CONTOUR_NAMES, boundary_lines, caption, grey_range, to_grey
@@ -42,6 +42,7 @@ def frame_figure(results: Mapping[Path, Path], request: Request, remarks: Remark
             raise AtbError(f"{result}: has only frames 0 to {count - 1}; choose among those")
         tracks = [load_tracks(result, slice(number, number + 1)) for number in numbers]
         frames = [video.frames(number, number + 1)[0] for number in numbers]
+        remarks.notes += correction_notes(result)
         greys = grey_range(frames)
         name = f"{results[result].as_posix()}\n" if len(results) > 1 else ""
         return [

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from atb_keras import load_tracks, measure
+from atb_keras.io.corrections import Corrections
 from atb_keras.io.hdf5 import save_result
 from atb_keras.io.textgrid import Tier, save_textgrid
 from atb_keras.measures.materials import Measuring
@@ -126,6 +127,13 @@ def test_a_folder_of_moved_videos_gives_frames_and_sound(cli, true_result, tmp_p
 def test_the_middle_frame_is_that_of_the_result_and_not_of_a_longer_video(true_result, tmp_path):
     save_result(load_tracks(true_result, slice(20)), tmp_path / "a.atb.h5")
     assert figure("frame", tmp_path / "a.atb.h5").axes[0].get_title().startswith("frame 10,")
+
+
+@pytest.mark.parametrize("command", ["measure", "overlay", "plot"])
+def test_corrections_that_are_left_out_are_named(cli, true_result, tmp_path, command):
+    result, frame = copy(true_result, tmp_path / "a.atb.h5"), load_tracks(true_result, slice(1))
+    Corrections.of(result, replace(frame.origin, source_hash="b" * 64)).save(0, frame)
+    assert "another version of the video" in cli(command, result, "-o", tmp_path / "out.png")
 
 
 def test_an_unknown_pixel_size_is_never_assumed(cli, true_result, tmp_path):

@@ -1,11 +1,10 @@
 """`atb demo`."""
 
-import shlex
 from pathlib import Path
 
 import click
 
-from atb_keras.cli.terminal import say
+from atb_keras.cli.terminal import quoted, say
 
 
 @click.command()
@@ -28,7 +27,7 @@ def demo(output: Path) -> None:
     for path, meaning in written.items():
         say(f"  {path.name:{width}}  {meaning}")
     result, grid, truth, folder = (
-        shlex.quote((output / name).as_posix()) for name in ("sample.atb.h5", "sample.TextGrid", "sample.mat", "")
+        quoted(output / name) for name in ("sample.atb.h5", "sample.TextGrid", "sample.mat", "")
     )
     say("Play sample.overlay.mp4, then try:")
     say("  atb segment your_video.avi -o out/")
