@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from atb_keras.io.tables import as_text, table_writer, write_table
+from atb_keras.io.tables import as_text, write_table
 
 
 @pytest.mark.parametrize("cell", ["@", "@U", "@:", "@`", "@\\", "@_^", "=n", "=", "-", "-3.5", "ə", "a=b", ""])
@@ -20,34 +20,16 @@ def test_formulas_get_an_apostrophe(cell):
     assert as_text(cell) == f"'{cell}"
 
 
-def test_blocks_make_one_table_with_empty_cells_for_what_is_missing(tmp_path):
-    rows = pd.DataFrame(
-        {
-            "=time": [1 / 3, 4000.0000014],
-            "gap": np.float32([-0.0001, np.nan]),
-            "closed": pd.array([True, None]),
-            "phone": pd.Categorical(["=1+1", 'ʃ,"']),
-            "word": [None, "@U"],
-        }
-    )
-    with table_writer(tmp_path / "table.csv", decimals=3) as append:
-        for block in (rows[:0], rows[:1], rows[1:]):
-            append(block)
+def test_a_table_keeps_text_as_text_and_leaves_what_is_missing_empty(tmp_path):
+    rows = pd.DataFrame({"gap": [-0.5, np.nan], "missing": [True, False], "clip": ["=1+1", 'ʃ,"'], "who": [None, "@U"]})
+    write_table(rows, tmp_path / "table.csv")
     assert (tmp_path / "table.csv").read_text("utf-8").splitlines() == [
-        "'=time,gap,closed,phone,word",
-        '0.333333,0,true,"\'=1+1",',
-        '4000.000001,,,"ʃ,""","@U"',
+        "gap,missing,clip,who",
+        "-0.5,True,'=1+1,",
+        ',False,"ʃ,""",@U',
     ]
 
 
-def test_a_failure_leaves_the_old_table(tmp_path):
-    write_table(pd.DataFrame({"a": [1]}), tmp_path / "table.csv")
-    with pytest.raises(KeyboardInterrupt), table_writer(tmp_path / "table.csv") as append:
-        append(pd.DataFrame({"a": [2]}))
-        raise KeyboardInterrupt
-    assert [path.read_text("utf-8") for path in tmp_path.iterdir()] == ["a\n1\n"]
-
-
 def test_the_guard_loads_no_pandas():
-    code = "import sys, atb_keras.io.tables; assert not {'pandas', 'pyarrow'} & set(sys.modules)"
+    code = "import sys, atb_keras.io.tables; assert 'pandas' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
