@@ -75,12 +75,18 @@ def _segment(job: Job, advance: Callable[[float], None]) -> Outcome:
 
 
 def _finished(job: Job, digest: str) -> Origin | None:
-    """Return the origin of the job's result if it was made from the same input, model and settings."""
+    """Return the origin of the job's result if it was made from the same input, model and settings.
+
+    Refuse to replace the result of another recording of the same name.
+    """
     try:
         origin = read_result(job.result, slice(0)).origin
     except AtbError:
         return None
     recording, segmenter = job.recording, job.segmenter
+    other = origin.source
+    if other and origin.source_hash != digest and other.exists() and not other.samefile(recording.path):
+        raise AtbError(f"{recording.path}: {job.result} holds the result of {other}; choose another folder")
     same = (
         (origin.source, origin.source_hash, origin.speaker) == (recording.path.resolve(), digest, recording.speaker)
         and (origin.model.get("digest"), origin.version) == (segmenter.model.digest, __version__)

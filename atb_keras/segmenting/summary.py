@@ -71,7 +71,10 @@ def write_summary(outcomes: Sequence[Outcome], output: Path) -> Path:
             *(figures if outcome.result else [""] * 4),
             outcome.error,
         ]
-        rows[as_text(recording.stem.as_posix())] = [as_text(str(cell)) for cell in cells]
+        # A failure leaves the row of a namesake's result as it is.
+        name = as_text(recording.stem.as_posix())
+        namesake = outcome.error and name in rows and rows[name][0] != as_text(str(recording.path))
+        rows[f"{name} failed" if namesake else name] = [as_text(str(cell)) for cell in cells]
     with atomic_path(path) as partial, partial.open("w", encoding="utf-8", errors="replace", newline="") as file:
         csv.writer(file).writerows([COLUMNS, *rows.values()])
     return path

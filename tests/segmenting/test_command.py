@@ -121,6 +121,16 @@ def test_a_rerun_skips_only_what_was_finished_with_the_same_input_and_settings(c
     }
 
 
+def test_another_recording_of_the_same_name_does_not_replace_a_result(sample, tmp_path, atb):
+    for day, frames in (("day1", 4), ("day2", 6)):
+        (tmp_path / day).mkdir()
+        np.save(tmp_path / day / "take.npy", sample[0][:frames])
+    atb("segment", tmp_path / "day1", "-o", tmp_path / "out")
+    assert "holds the result of" in atb("segment", tmp_path / "day2", "-o", tmp_path / "out", status=1).stderr
+    assert len(atb_keras.load_tracks(tmp_path / "out/take.atb.h5")) == 4
+    assert "day1" in (tmp_path / "out/summary.csv").read_text(encoding="utf-8").splitlines()[1].split(",")[0]
+
+
 def test_a_rerun_brings_the_csv_up_to_date_with_later_corrections(corpus, sample, tmp_path, atb):
     command, result = ("segment", corpus / "two.npy", "-o", tmp_path, "--format", "csv"), tmp_path / "two.atb.h5"
     atb(*command)
