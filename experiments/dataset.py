@@ -6,7 +6,7 @@ from pathlib import Path
 
 from atb_keras import AtbError, Tracks, Video, load_tracks, open_video
 from atb_keras.io.hdf5 import SUFFIX, save_result
-from atb_keras.io.labels import find_labels, load_labels
+from atb_keras.io.labels import check_fit, find_labels, load_labels
 from atb_keras.io.sources import source_hash
 from atb_keras.segmenting.marking import with_landmarks
 from atb_keras.segmenting.model import load_model
@@ -54,7 +54,6 @@ class Dataset:
     def _completed(self, clip: str) -> Tracks:
         file, video = self.files[clip], self.video(clip)
         labels = load_labels(file.path, file.video)
-        if (len(labels), labels.origin.size) != (len(video), video.size):
-            raise AtbError(f"{file.path}: has other frames than {video.name}; pair the labels with their own video")
+        check_fit(file.path, labels, video)
         origin = replace(labels.origin, source=file.video, speaker=file.speaker)
         return replace(with_landmarks(labels, video), origin=origin)

@@ -28,6 +28,7 @@ from atb_keras.io.results import load_tracks
 from atb_keras.io.sources import source_hash
 from atb_keras.io.videos import open_video
 from atb_keras.tracks import Tracks
+from atb_keras.video import Video
 
 # Module and function by format. Where a clip has labels twice, the format listed first wins.
 READERS = {
@@ -205,3 +206,12 @@ def _rank(label: LabelFile) -> tuple[int, int]:
     if label.kind == "h5":
         return 1, 0
     return 2 if label.kind == "csv" or is_our_export(label.path) else 0, list(READERS).index(label.kind)
+
+
+def check_fit(path: Path, labels: Tracks, video: Video) -> None:
+    """Refuse the labels read from `path` unless they have the video's number and size of frames."""
+    if len(video) != len(labels):
+        raise AtbError(f"{path}: labels {len(labels)} frames, but {video.name} has {len(video)}; pair them rightly")
+    if labels.origin.size != video.size:
+        theirs, its = (" × ".join(map(str, size)) for size in (labels.origin.size, video.size))
+        raise AtbError(f"{path}: is for frames of {theirs}, but {video.name} has {its}; pair them rightly")

@@ -12,7 +12,8 @@ from atb_keras.errors import AtbError
 from atb_keras.evaluation.splits import TEST_CLIPS, Split, fixed_split
 from atb_keras.geometry.masks import fill
 from atb_keras.geometry.view import VIEW_SIZE
-from atb_keras.io.labels import LabelFile, find_labels, load_labels
+from atb_keras.io.kinds import is_our_export
+from atb_keras.io.labels import LabelFile, check_fit, find_labels, load_labels
 from atb_keras.io.results import load_status
 from atb_keras.io.sources import open_source
 from atb_keras.phantom import synthesize
@@ -61,7 +62,7 @@ def gather(
     if not split.train:
         raise AtbError(f"{', '.join(map(str, paths))}: no labelled clip is left to train on")
 
-    faults = Counter({"clips labelled twice, counted once": sum(bool(file.duplicates) for file in files)})
+    faults = Counter({"clips labelled twice, counted once": sum(map(_labelled_twice, files))})
     training, validation = (
         [_load(file, faults) for file in files if file.clip in role] for role in (split.train, split.validation)
     )
@@ -91,6 +92,10 @@ def synthetic_clips(count: int) -> Iterator[Clip]:
         yield Clip(f"synthetic_{seed}", None, *synthesize(frames=SYNTHETIC_FRAMES, seed=seed))
 
 
+def _labelled_twice(file: LabelFile) -> bool:
+    return not all(map(is_our_export, file.duplicates))
+
+
 def _default_split(names: list[str]) -> Split:
     """Keep to the project's split of USC-TIMIT. Other data gives every tenth clip to validation."""
     split = fixed_split(names)
@@ -107,15 +112,9 @@ def _load(file: LabelFile, faults: Counter[str]) -> Clip:
     if file.video is None:
         raise AtbError(f"{file.path}: there is no video for these labels; put {file.clip}'s video beside them")
     video = open_source(labels.origin, file.video)
-    if len(video) != len(labels):
-        raise AtbError(
-            f"{file.path}: labels {len(labels)} frames, but {video.name} has {len(video)}; pair them rightly"
-        )
+    check_fit(file.path, labels, video)
     if not labels.vouched.any():
         raise AtbError(f"{file.path}: no frame has all three contours; leave it out with --exclude {file.clip}")
-    if labels.origin.size != video.size:
-        sizes = (" × ".join(map(str, size)) for size in (labels.origin.size, video.size))
-        raise AtbError(f"{file.path}: is for frames of {next(sizes)}, but {video.name} has {next(sizes)}")
     faults.update(labels.origin.settings.get("faults", {}))
     if lag := label_lag(video, labels):
         faults[f"labels moved {lag:+} frames to fit the video, in {file.clip}"] += int(labels.vouched.sum())

@@ -15,7 +15,7 @@ from atb_keras.evaluation.splits import Split
 from atb_keras.geometry.curve import Array
 from atb_keras.networks.catalogue import NETWORKS
 from atb_keras.segmenting.marking import with_landmarks
-from atb_keras.segmenting.model import DESCRIPTION, Model, load_model
+from atb_keras.segmenting.model import CARD, DESCRIPTION, Model, load_model
 from atb_keras.training import tuning
 from atb_keras.training.checkpoints import Checkpoint
 from atb_keras.training.clips import SYNTHETIC_FRAMES, Clip, gather, synthetic_clips
@@ -61,6 +61,8 @@ def train(
         return load_model(folder)
     if (folder / CHECKPOINT).exists() and not resume:
         raise AtbError(f"{folder}: holds an unfinished run; go on with --resume, or delete the folder")
+    if (folder / CARD).exists() and not (folder / CHECKPOINT).exists():
+        raise AtbError(f"{folder}: holds a {CARD}, which the model's own would replace; choose a new folder")
     old_weights = load_network(old).get_weights() if old else None
 
     paths = [Path(data)] if isinstance(data, str | PathLike) else [Path(path) for path in data]

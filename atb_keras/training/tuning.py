@@ -32,6 +32,8 @@ class Verdict:
     after: float
 
     def __str__(self) -> str:
+        if not self.frames:
+            return "Not compared with the starting model: that takes at least 3 corrected frames. Look at its results."
         figures = f"on {self.frames} held-back frames, dist went from {self.before:.2f} to {self.after:.2f} px"
         if self.after <= self.before:
             return f"Better than the starting model: {figures}."
@@ -39,7 +41,10 @@ class Verdict:
 
 
 def hold_back(clips: Sequence[Clip], synthetic_frames: int) -> tuple[list[Clip], list[Clip]]:
-    """Split the vouched frames into those to learn from, and every fifth to judge by."""
+    """Split the vouched frames into those to learn from, and every fifth that a person drew, to judge by.
+
+    An accepted prediction is no judge, since the model that made it would always win.
+    """
     total = sum(int(clip.labels.vouched.sum()) for clip in clips)
     if total < HOLD_EVERY:
         raise AtbError(f"fine-tuning needs {HOLD_EVERY} corrected or accepted frames, and found {total}; aim for 15")
@@ -47,8 +52,9 @@ def hold_back(clips: Sequence[Clip], synthetic_frames: int) -> tuple[list[Clip],
     learnt, held, seen = [], [], 0
     for clip in clips:
         vouched = clip.labels.vouched
-        judged = vouched & ((seen + np.cumsum(vouched)) % HOLD_EVERY == HOLD_EVERY // 2 + 1)
-        seen += int(vouched.sum())
+        drawn = vouched & (clip.labels.status == Status.CORRECTED) if clip.labels.origin.model else vouched
+        judged = drawn & ((seen + np.cumsum(drawn)) % HOLD_EVERY == HOLD_EVERY // 2 + 1)
+        seen += int(drawn.sum())
         learnt += [replace(_only(clip, vouched & ~judged), repeats=repeats)] * bool((vouched & ~judged).any())
         held += [_only(clip, judged)] * bool(judged.any())
     return learnt, held
@@ -61,6 +67,8 @@ def held_to(old: Sequence[Array], new: Sequence[Array]) -> list[Array]:
 
 def judge(old: Model, new: Model, held: Sequence[Clip]) -> Verdict:
     """Segment the held-back frames with both models, as `atb segment` would, and compare."""
+    if not held:
+        return Verdict(0, np.nan, np.nan)
     return Verdict(sum(int(clip.labels.vouched.sum()) for clip in held), _error(old, held), _error(new, held))
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -5,7 +7,9 @@ import atb_keras
 from atb_keras.evaluation.metrics import score_frames
 from atb_keras.io.corrections import Corrections
 from atb_keras.phantom import synthesize
-from atb_keras.training.tuning import Verdict
+from atb_keras.tracks import Status
+from atb_keras.training.clips import Clip
+from atb_keras.training.tuning import Verdict, hold_back, judge
 
 
 @pytest.fixture
@@ -44,3 +48,19 @@ def test_predicted_frames_are_never_taken_as_truth(abnormal, tmp_path):
 def test_a_model_that_scored_worse_says_so():
     assert str(Verdict(3, before=0.4, after=0.5)).startswith("WORSE")
     assert str(Verdict(3, before=0.4, after=np.inf)).startswith("WORSE")
+
+
+@pytest.mark.parametrize(("corrected", "judges"), [(range(1, 15, 2), [5]), ([4], [])])
+def test_a_models_own_accepted_frames_never_judge_it(corrected, judges):
+    video, _ = synthesize(frames=15)
+    status = np.where(np.isin(range(15), corrected), Status.CORRECTED, Status.ACCEPTED).astype(np.uint8)
+    _, held = hold_back([Clip("a", None, video, replace(atb_keras.segment(video), status=status))], 0)
+    assert [frame for clip in held for frame in np.flatnonzero(clip.labels.vouched)] == judges
+    assert str(judge(None, None, [])).startswith("Not compared")
+
+
+def test_a_folder_with_a_readme_of_its_own_is_not_trained_into(labelled, tmp_path):
+    (tmp_path / "README.md").write_text("My study", encoding="utf-8")
+    with pytest.raises(atb_keras.AtbError, match="choose a new folder"):
+        atb_keras.train(labelled, tmp_path, start="bundled")
+    assert (tmp_path / "README.md").read_text(encoding="utf-8") == "My study"
