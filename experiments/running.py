@@ -51,8 +51,12 @@ def _train(settings: Settings, split: Split, dataset: Dataset, work: Path, start
     import keras
 
     from atb_keras import train
+    from atb_keras.networks.catalogue import NETWORKS
 
-    paths = dataset.paths(split.train + split.validation)
+    clips = split.train + split.validation
+    # A network that predicts landmarks must not learn the bundled model's, which has seen every speaker.
+    own_landmarks = NETWORKS[settings["network"]].contract.landmarks
+    paths = [dataset.files[clip].path for clip in clips] if own_landmarks else dataset.paths(clips)
     key = digest([settings, [path.parts[-3:] for path in paths], split.validation, start and start.digest])
     keras.utils.clear_session()  # or a long study keeps the graphs of all its runs
     return train(
@@ -75,6 +79,8 @@ def _network_scorer(model: Model, figures: Sequence[str]) -> Scorer:
             return None
 
     def score(video: Video, truth: Tracks) -> pd.DataFrame:
+        if model.contract.landmarks:  # it is no paper's network, so it is used as the product uses it
+            return score_frames(traced(video, "subpixel"), truth)
         canny = score_frames(traced(video, "canny"), truth)
         if set(figures).isdisjoint(ACCURACY_FIGURES):
             return canny

@@ -58,7 +58,7 @@ def test_each_settings_file_plans_every_run_with_equal_budgets(load, name):
     settings = tomllib.loads((ROOT / f"experiments/settings/{name}.toml").read_text(encoding="utf-8"))
     plans = {key: study.plan(settings[key], CORPUS) for key, study in load("studies").STUDIES.items()}
     counts = {key: len({run.fingerprint for run in runs}) for key, runs in plans.items()}
-    assert counts == {"patches": 5, "losses": 8 * 4, "weights": 25, "speakers": 4 * 10}
+    assert counts == {"patches": 5, "losses": 7 * 4, "weights": 25, "speakers": 5 * 10}
     for key in ("patches", "losses", "weights"):
         assert len({(run.settings["epochs"], run.settings.get("steps"), str(run.start)) for run in plans[key]}) == 1
     assert {run.roles for run in plans["patches"] + plans["weights"]} == {("validation",)}
