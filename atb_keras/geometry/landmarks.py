@@ -14,11 +14,12 @@ PULL, REACH_PX = 0.6, 2.0
 
 
 def read_peaks(heat: Array) -> tuple[Array, Array]:
-    """Return the peaks of (frames, cells, cells, 5) logits as (frames, 5, 2) cells, and the probability near each."""
-    frames, cells, _, count = heat.shape
-    maps = np.ascontiguousarray(np.moveaxis(heat, -1, 1)).reshape(frames * count, -1)
+    """Return the peaks of (frames, 5, cells, cells) logits as (frames, 5, 2) cells, and the probability near each."""
+    frames, count, cells, _ = heat.shape
+    maps = heat.reshape(frames * count, -1)
     rows, peaks = np.arange(len(maps)), maps.argmax(axis=1)
-    maps = np.exp(np.maximum(maps - maps[rows, peaks][:, None], -30))
+    maps = maps - maps[rows, peaks][:, None]
+    np.exp(np.maximum(maps, -30, out=maps), out=maps)
     y, x = (
         np.clip(at - PEAK_CELLS // 2, 0, cells - PEAK_CELLS)[:, None] + np.arange(PEAK_CELLS)
         for at in divmod(peaks, cells)

@@ -5,6 +5,7 @@ a pixel inside and its neighbour outside, which makes it a vertex of marching sq
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
@@ -12,75 +13,76 @@ import numpy as np
 from atb_keras.geometry.curve import Array
 from atb_keras.geometry.curves import Curves, offsets_of
 
+# Logits are traced as 8-bit levels, spent on those near an edge: rounding noise makes still contours flicker.
+LOGIT_RANGE = (-10, 15)
+LEVELS_A_LOGIT = 255 / (LOGIT_RANGE[1] - LOGIT_RANGE[0])
+ZERO = round(-LOGIT_RANGE[0] * LEVELS_A_LOGIT)
 # In pixels of the standard view. Smaller pieces are specks, and pieces further off belong to something else.
 LEAST_PIECE_AREA = 1.5
 LONGEST_BRIDGE = 4.0
 # Only in C2 is a hole air that belongs to the boundary: the dip behind the lip, or the one before the epiglottis.
 OPENS_HOLES = (False, True, False)
+MASKS = len(OPENS_HOLES)
 ALONG_LINK = np.linspace(0, 1, 9)[:, None, None]
 
 
 @dataclass(frozen=True, eq=False)
 class Traced:
-    """One mask's clockwise ring in each frame, in the mask's pixels."""
+    """The clockwise rings of one frame's three masks after another's, in the masks' pixels."""
 
     rings: Curves
     widths: Array  # (points,) over how many pixels the logit changes by 1 there: how unsure the place is
 
 
-def trace(logits: Array, inside: Array, scale: int) -> list[Traced]:
-    """Trace each channel of (frames, height, width, 3), within the (height, width) mask `inside`.
+def to_levels(logits: Array) -> Array:
+    """Return logits as the levels that an 8-bit network gives."""
+    return np.clip(logits * LEVELS_A_LOGIT + (ZERO + 0.5), 0, 255).astype(np.uint8)
+
+
+def trace(levels: Array, inside: Array, scale: int) -> Traced:
+    """Trace each mask of (frames, 3, height, width), within the (height, width) mask `inside`.
 
     `scale` is the number of mask pixels to a pixel of the view, and points come about one of those apart.
-    Masks never overlap: a pixel goes to the highest logit. Loose pieces are rejoined, which changes `logits`.
+    Masks never overlap: a pixel goes to the highest level. Loose pieces are rejoined, which changes `levels`.
     """
-    frames, height, width, _ = logits.shape
-    # The frames lie one above another in one tall image, kept apart by a blank border.
-    allowed = np.pad(inside[1:-1, 1:-1], 1).view(np.uint8)
-    planes = [
-        plane.reshape(frames, height, width) for plane in cv2.split((logits > 0).view(np.uint8).reshape(-1, width, 3))
-    ]
-    for plane in planes:
-        plane &= allowed
-    shared = np.flatnonzero((planes[0] + planes[1] + planes[2]).ravel() > 1)
-    winners = logits.reshape(-1, 3)[shared].argmax(axis=1)
-    traced = []
-    for channel, plane in enumerate(planes):
-        plane.ravel()[shared[winners != channel]] = 0
-        borders = _largest_borders(plane, logits[..., channel], scale, OPENS_HOLES[channel])
-        traced.append(_onto_zero(borders, plane, logits, channel, scale))
-    return traced
+    # The masks lie one above another in one tall image, kept apart by a blank border.
+    threshold = np.full(inside.shape, 255, np.uint8)
+    np.copyto(threshold[1:-1, 1:-1], ZERO, where=inside[1:-1, 1:-1])
+    masks = (levels > threshold).view(np.uint8)
+    frames, pixels = np.divmod(np.flatnonzero(masks[:, 0] + masks[:, 1] + masks[:, 2] > 1), inside.size)
+    winners = levels.reshape(len(levels), MASKS, -1)[frames, :, pixels].argmax(axis=1)
+    masks.reshape(len(levels), MASKS, -1)[frames, :, pixels] = winners[:, None] == np.arange(MASKS)
+    masks, levels = masks.reshape(-1, *inside.shape), levels.reshape(-1, *inside.shape)
+    return _onto_zero(_largest_borders(masks, levels, scale), masks, levels, scale)
 
 
-def _largest_borders(masks: Array, logits: Array, scale: int, open_holes: bool) -> list[Array]:
-    """Return the outer border of each frame's mask as (points, 2) pixels of the tall image, anticlockwise."""
-    frames, height, width = masks.shape
-    pieces: list[list[tuple[float, Array]]] = [[] for _ in range(frames)]
-    kinds = cv2.RETR_LIST if open_holes else cv2.RETR_EXTERNAL
-    for border in cv2.findContours(masks.reshape(-1, width), kinds, cv2.CHAIN_APPROX_NONE)[0]:
-        area = -cv2.contourArea(border, oriented=True)  # negative for a hole
+def _largest_borders(masks: Array, levels: Array, scale: int) -> list[Array]:
+    """Return the outer border of each mask as (points, 1, 2) pixels of the tall image, anticlockwise."""
+    count, height, width = masks.shape
+    pieces: list[list[tuple[float, Array]]] = [[] for _ in range(count)]
+    least = LEAST_PIECE_AREA * scale**2
+    for border in cv2.findContours(masks.reshape(-1, width), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
+        area, index = -cv2.contourArea(border, True), border.item(1) // height  # negative for a hole
         # The border runs through pixel centres, half a pixel inside a piece and half a pixel outside a hole.
-        if abs(area + len(border) / 2) >= LEAST_PIECE_AREA * scale**2:
-            pieces[border[0, 0, 1] // height].append((area, border[:, 0]))
+        if abs(area + len(border) / 2) >= least and (area >= 0 or OPENS_HOLES[index % MASKS]):
+            pieces[index].append((area, border))
     borders = []
-    for frame, found in enumerate(pieces):
-        found.sort(key=lambda piece: -piece[0])
-        border = found[0][1] if found else np.empty((0, 2), np.int32)
+    for index, found in enumerate(pieces):
+        border = found[0][1] if found else np.empty((0, 1, 2), np.int32)
         if len(found) > 1:
-            top = np.array([0, frame * height], np.int32)
-            main, reach = border - top, LONGEST_BRIDGE * scale
-            links = [
-                _link(masks[frame], logits[frame], main, piece - top, area >= 0, reach) for area, piece in found[1:]
-            ]
+            (_, border), *rest = sorted(found, key=lambda piece: -piece[0])
+            top = np.array([0, index * height], np.int32)
+            main, reach = border[:, 0] - top, LONGEST_BRIDGE * scale
+            links = [_link(masks[index], levels[index], main, b[:, 0] - top, area >= 0, reach) for area, b in rest]
             if any(links):
-                joined = cv2.findContours(masks[frame], cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
-                border = max(joined, key=cv2.contourArea)[:, 0] + top
+                joined = cv2.findContours(masks[index], cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+                border = max(joined, key=cv2.contourArea) + top
         borders.append(border)
     return borders
 
 
-def _link(mask: Array, logits: Array, main: Array, piece: Array, island: bool, reach: float) -> bool:
-    """Join an island to the main piece, or open a hole, along the short line that the logits resist least.
+def _link(mask: Array, levels: Array, main: Array, piece: Array, island: bool, reach: float) -> bool:
+    """Join an island to the main piece, or open a hole, along the short line that the levels resist least.
 
     Return whether the piece was near enough.
     """
@@ -93,33 +95,50 @@ def _link(mask: Array, logits: Array, main: Array, piece: Array, island: bool, r
     if not len(main):
         return False
     piece = piece[:: len(piece) // 16 + 1]
-    lengths = np.sqrt(np.square(main[:, 0, None] - piece[:, 0]) + np.square(main[:, 1, None] - piece[:, 1]))
+    lengths = np.hypot(main[:, 0, None] - piece[:, 0], main[:, 1, None] - piece[:, 1], dtype=np.float32)
     starts, ends = np.nonzero(lengths <= min(lengths.min() + reach / 2, longest))
     if not len(starts):
         return False
-    x, y = np.rint(main[starts] + ALONG_LINK * (piece[ends] - main[starts])).astype(int).T
+    x, y = (main[starts] + 0.5 + ALONG_LINK * (piece[ends] - main[starts])).astype(int).T
     sign = 1 if island else -1
-    best = ((np.maximum(-sign * logits[y, x], 0).mean(axis=1) + 0.1) * lengths[starts, ends]).argmin()
-    line = cv2.line(np.zeros_like(mask), main[starts[best]].tolist(), piece[ends[best]].tolist(), 1, 1, cv2.LINE_4) > 0
-    logits[line & (mask != island)] = sign
-    mask[line] = island
+    resistance = np.maximum(sign * (ZERO - levels[y, x].astype(int)), 0).sum(axis=1) + len(ALONG_LINK)
+    best = (resistance * lengths[starts, ends]).argmin()
+    line = cv2.line(np.zeros_like(mask), main[starts[best]].tolist(), piece[ends[best]].tolist(), 1, 1, cv2.LINE_4)
+    changed = np.flatnonzero(line.view(bool) & (mask.view(bool) != island))
+    levels.put(changed, ZERO + sign * round(LEVELS_A_LOGIT))
+    mask.put(changed, island)
     return True
 
 
-def _onto_zero(borders: list[Array], masks: Array, logits: Array, channel: int, scale: int) -> Traced:
+@cache
+def _crossings(width: int) -> Array:
+    """Return (2, steps, 2): the way from a step's start to a pixel inside, and from that to its neighbour outside.
+
+    Border following guarantees a pixel outside the mask on the right of each clockwise step. It is a direct
+    neighbour of the step's start if the step is diagonal, and of its end if not. A step's row is its flat length.
+    """
+    across, down = np.indices((3, 3)).reshape(2, -1) - 1
+    diagonal = across * down != 0
+    table = np.zeros((2, 2 * width + 3, 2), np.int32)
+    table[0, down * width + across] = np.column_stack([across * ~diagonal, down * ~diagonal])
+    table[1, down * width + across] = (
+        np.column_stack([diagonal * across - down, across + diagonal * down]) >> diagonal[:, None]
+    )
+    return table
+
+
+def _onto_zero(borders: list[Array], masks: Array, levels: Array, scale: int) -> Traced:
     _, height, width = masks.shape
     offsets = offsets_of(np.array([len(border) for border in borders]))
-    here = np.concatenate([border[::-1] for border in borders])  # clockwise, so each step leads to the point before
-    ahead, filled = np.roll(here, 1, axis=0), offsets[1:] > offsets[:-1]
-    ahead[offsets[:-1][filled]] = here[offsets[1:][filled] - 1]
-
-    # Border following guarantees a pixel outside the mask on the right of each step. It is a direct neighbour of
-    # the step's start if the step is diagonal, and of its end if not.
-    across, down = (ahead - here).T
-    diagonal = (across * down) != 0
-    out_x, out_y = (diagonal * across - down) >> diagonal, (across + diagonal * down) >> diagonal
-    x, y = ahead[:, 0] - diagonal * across, ahead[:, 1] - diagonal * down
-    inner, outward = y * width + x, out_y * width + out_x
+    starts, ends = offsets[:-1][offsets[1:] > offsets[:-1]], offsets[1:][offsets[1:] > offsets[:-1]]
+    # Reversing the whole runs each border clockwise, so that each step leads to the point before.
+    here = np.concatenate(borders[::-1]).view(np.int64).ravel()[::-1].copy().view(np.int32).reshape(-1, 2)
+    flat = (here[:, 1] * width + here[:, 0]).astype(np.intp)
+    steps = np.empty_like(flat)
+    np.subtract(flat[:-1], flat[1:], out=steps[1:])
+    steps[starts] = flat[ends - 1] - flat[starts]
+    to_inner, to_outer = _crossings(width)
+    inner, outward = flat + (to_inner @ [1, width]).take(steps), (to_outer @ [1, width]).take(steps)
 
     # One point a pixel of the view is enough, except along a slit or a spike, whose two sides would then cross.
     thin = masks.take(inner + 2 * outward, mode="clip") >= masks.take(inner - outward, mode="clip")
@@ -128,18 +147,22 @@ def _onto_zero(borders: list[Array], masks: Array, logits: Array, channel: int, 
     wanted[1:] |= thin[:-1]
     wanted[:-1] |= thin[1:]
     kept = np.flatnonzero(wanted)
-    inner, outward, x, y, out_x, out_y = (values.take(kept) for values in (inner, outward, x, y, out_x, out_y))
+    inner, outward, steps, offsets = inner.take(kept), outward.take(kept), steps.take(kept), kept.searchsorted(offsets)
 
-    high, low = _margin(logits, inner, channel), _margin(logits, inner + outward, channel)
-    # A neighbour with a positive logit lies off the image, whose edge is halfway there.
-    high = np.maximum(high, 1e-3)
+    counts, numbers = np.diff(offsets), np.arange(len(masks))
+    rivals = [np.repeat(((numbers + by) % MASKS - numbers % MASKS) * height * width, counts) for by in (1, 2)]
+    high, low = np.maximum(_margin(levels, inner, rivals), 0.01), _margin(levels, inner + outward, rivals)
+    # A neighbour with a positive margin lies off the image, whose edge is halfway there.
     drop = high - np.where(low <= 0, low, -high)
-    share = high / drop
-    points = np.column_stack([x + share * out_x, y % height + share * out_y]).astype(np.float32)
-    return Traced(Curves(points, np.searchsorted(kept, offsets), np.zeros(len(kept), bool)), 1 / drop)
+    pixels = here.take(kept, axis=0) + to_inner.take(steps, axis=0)
+    pixels[:, 1] -= np.repeat(numbers.astype(np.int32) * height, counts)
+    points, share = pixels.astype(np.float32), high / drop
+    for axis in (0, 1):
+        points[:, axis] += share * to_outer[:, axis].astype(np.float32).take(steps)
+    return Traced(Curves(points, offsets, np.zeros(len(kept), bool)), LEVELS_A_LOGIT / drop)
 
 
-def _margin(logits: Array, pixels: Array, channel: int) -> Array:
-    """Return by how much a channel beats air and the other two. Its zero levels do not cross each other."""
-    values = logits.reshape(-1, 3).take(pixels, axis=0)
-    return values[:, channel] - np.maximum(np.maximum(values[:, channel - 1], values[:, channel - 2]), 0)
+def _margin(levels: Array, pixels: Array, rivals: list[Array]) -> Array:
+    """Return by how much a mask beats air and the other two. The zero levels of these do not cross each other."""
+    best = np.maximum(np.maximum(levels.take(pixels + rivals[0]), levels.take(pixels + rivals[1])), ZERO)
+    return np.subtract(levels.take(pixels), best, dtype=np.float32)

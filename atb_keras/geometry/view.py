@@ -12,6 +12,10 @@ VIEW_SIZE = 72
 PLAIN_SIZE = 68
 # Where a fitted view puts UL, LL, TB, VEL and GLTB: as in an average USC-TIMIT speaker, high enough to show the neck.
 STANDARD_LANDMARKS = np.array([[16.6, 22.2], [17.1, 24.8], [25.0, 35.2], [48.6, 27.3], [51.7, 40.5]])
+# Every mirror and quarter turn, the image as it stands first.
+TURNS = np.array(
+    [[[x, 0], [0, y]] for y in (1, -1) for x in (1, -1)] + [[[0, x], [y, 0]] for x in (1, -1) for y in (1, -1)], float
+)
 
 
 def transform(affine: Array, points: Array) -> Array:

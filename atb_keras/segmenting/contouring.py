@@ -12,7 +12,7 @@ from atb_keras.geometry.curves import Curves
 from atb_keras.geometry.landmarks import landmarks_on_rings, read_peaks
 from atb_keras.geometry.pruning import prune
 from atb_keras.geometry.rules import landmarks_by_rule
-from atb_keras.geometry.tracing import Traced, trace
+from atb_keras.geometry.tracing import ZERO, Traced, trace
 from atb_keras.geometry.view import VIEW_SIZE, compose, invert, plain_view, scaling, transform
 from atb_keras.segmenting.confidence import confidence, evidence
 from atb_keras.segmenting.contract import cells_to_view
@@ -80,16 +80,18 @@ class Contourer:
         ]
         peaks, sharpness = (np.concatenate([batch[part] for batch in batches]) for part in (1, 2))
         peaks = cells_to_view(peaks)
+        every_ring = Curves.concatenate([batch[0].rings for batch in batches])
+        every_width = np.concatenate([batch[0].widths for batch in batches]) / scale
         rings, widths = {}, {}
         for channel, name in enumerate(RINGS):
-            found = Curves.concatenate([batch[0][channel].rings for batch in batches])
-            found = found.transformed(scaling(1 / scale, 1 / scale))
+            own = np.arange(channel, len(every_ring), len(RINGS))
+            found = every_ring.take(own).transformed(scaling(1 / scale, 1 / scale))
             closing = near_edge(found.points, (VIEW_SIZE, VIEW_SIZE))
             closing |= near_edge(found.transformed(invert(view)).points, self.video.size)
             if name == "C3":
                 closing |= found.points[:, 1] < C3_TOP_PX
             rings[name] = replace(found, closing=closing)
-            widths[name] = np.concatenate([batch[0][channel].widths for batch in batches]) / scale
+            widths[name] = every_width[every_ring.spread(np.arange(len(every_ring)) % len(RINGS) == channel)]
         shown = ~framed.blank[window.own] & (sharpness.mean(axis=1) > LEAST_SHARPNESS)
         shown &= np.all([ring.counts >= FEWEST_POINTS for ring in rings.values()], axis=0)
         ordered = {name: _from_start(name, ring, shown) for name, ring in rings.items()}
@@ -97,13 +99,12 @@ class Contourer:
         certainty = confidence(evidence(rings, widths, peaks, sharpness, landmarks))
         return ordered | prune(ordered, landmarks), landmarks, certainty
 
-    def _batch(self, framed: Framed, indices: Array, inside: Array) -> tuple[list[Traced], Array, Array]:
+    def _batch(self, framed: Framed, indices: Array, inside: Array) -> tuple[Traced, Array, Array]:
         outputs = self._run(self.model, framed, indices)
         heat = outputs["heat"] if self.model is self.guide else self._run(self.guide, framed, indices)["heat"]
         traced = trace(outputs["masks"], inside, self.model.contract.output_scale)
         if self.canny:
-            masks = np.moveaxis(outputs["masks"] > 0, -1, 0) & inside
-            traced = [_by_canny(*pair) for pair in zip(masks, traced, strict=True)]
+            traced = _by_canny((outputs["masks"].reshape(-1, *inside.shape) > ZERO) & inside, traced)
         return traced, *read_peaks(heat)
 
     def _run(self, model: Model, framed: Framed, indices: Array) -> dict[str, Array]:

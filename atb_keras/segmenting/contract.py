@@ -15,7 +15,7 @@ def cells_to_view(cells: Array) -> Array:
 
 @dataclass(frozen=True)
 class Contract:
-    """In: `frames`, (frames, 72, 72, channels). Out: `masks`, three logits a pixel, and `heat` if `landmarks`."""
+    """In: `frames`, (frames, 72, 72, channels). Out: `masks`, three planes of logits, and `heat` if `landmarks`."""
 
     context_s: tuple[float, ...] = (0.0,)  # one channel for the frame at each of these offsets in time
     clip_mean: bool = False  # and a last channel for the mean frame

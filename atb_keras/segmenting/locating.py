@@ -14,6 +14,7 @@ from atb_keras.geometry.landmarks import read_peaks
 from atb_keras.geometry.view import (
     PLAIN_SIZE,
     STANDARD_LANDMARKS,
+    TURNS,
     centred_view,
     compose,
     fit_similarity,
@@ -26,14 +27,14 @@ from atb_keras.segmenting.model import Model
 from atb_keras.segmenting.windows import Window
 
 REFERENCE_FRAMES = 32
-# Every mirror and quarter turn, the image as it stands first.
-TURNS = [np.array(turn, float) for x, y in product((1, -1), (1, -1)) for turn in ([[x, 0], [0, y]], [[0, x], [y, 0]])]
 # Each pass of the search: how far to zoom in on the image, and how many places to try along each side.
 PASSES = (((1.0, 1),), ((0.7, 1), (1.45, 2)), ((1.0, 2), (2.1, 4)), ((3.0, 6),))
 # Clean heads score over 0.85 and badly degraded ones about 0.7. Anything else scores about 0.1, half a head 0.4.
 SURE, PLAUSIBLE = 0.75, 0.5
 # A view is kept while the head in it is this close to standard: log of zoom, turn in radians, shift in pixels.
 NEAR_STANDARD = np.array([0.17, np.radians(13), 9.0])
+# A change of view makes a small step in the contours, so one that is in use may be this much further off.
+SLACK = 1.25
 # Landmarks further than this from any similar copy of the standard layout (root mean square, pixels) are no head's.
 LAYOUT_PX = 6.0
 
@@ -46,12 +47,11 @@ class Candidate:
     score: float
     correction: Array
 
-    @property
-    def well_placed(self) -> bool:
+    def well_placed(self, slack: float) -> bool:
         factor = complex(*self.correction[:, 0])
         middle = STANDARD_LANDMARKS.mean(axis=0, keepdims=True)
         shift = np.linalg.norm(transform(self.correction, middle) - middle)
-        return bool((np.abs([np.log(abs(factor) + 1e-9), np.angle(factor), shift]) <= NEAR_STANDARD).all())
+        return bool((np.abs([np.log(abs(factor) + 1e-9), np.angle(factor), shift]) <= slack * NEAR_STANDARD).all())
 
 
 def locate(window: Window, aspect: float, model: Model, previous: Array | None = None) -> Array | None:
@@ -79,7 +79,8 @@ class _Search:
     model: Model
 
     def run(self, previous: Array | None) -> Candidate:
-        best = self.settle(self.probe(self.crops(1.0, 1)[:1] if previous is None else [previous])[0])
+        first, slack = (self.crops(1.0, 1)[0], 1.0) if previous is None else (previous, SLACK)
+        best = self.settle(self.probe([first])[0], slack)
         for crops in PASSES:
             if best.score >= SURE:
                 break
@@ -88,9 +89,9 @@ class _Search:
             best = max([best, *map(self.settle, hopeful)], key=lambda candidate: candidate.score)
         return best
 
-    def settle(self, candidate: Candidate) -> Candidate:
+    def settle(self, candidate: Candidate, slack: float = 1.0) -> Candidate:
         """Move a view until the head is in its standard place, unless it already nearly is."""
-        if candidate.score < PLAUSIBLE / 4 or (candidate.well_placed and candidate.score >= PLAUSIBLE):
+        if candidate.score < PLAUSIBLE / 4 or (candidate.well_placed(slack) and candidate.score >= PLAUSIBLE):
             return candidate
         for _ in range(3):
             candidate = self.probe([compose(candidate.correction, candidate.view)])[0]

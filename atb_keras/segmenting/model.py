@@ -11,6 +11,7 @@ from typing import Any
 
 from atb_keras.errors import AtbError
 from atb_keras.geometry.curve import Array
+from atb_keras.geometry.tracing import to_levels
 from atb_keras.io.hashing import file_hash
 from atb_keras.segmenting.contract import Contract
 
@@ -36,10 +37,11 @@ class Model:
         return self.identity["digest"]
 
     def run(self, frames: Array) -> dict[str, Array]:
-        """Return the network's outputs for (frames, 72, 72, channels), on the calling thread."""
+        """Return the network's outputs for (frames, 72, 72, channels), on the calling thread. The masks are levels."""
         session = _session(self.folder, self.digest, ONNX_INT8 in self.description["files"])
         names = ["masks", "heat"] if self.contract.landmarks else ["masks"]
-        return dict(zip(names, session.run(names, {"frames": frames}), strict=True))
+        outputs = dict(zip(names, session.run(names, {"frames": frames}), strict=True))
+        return outputs if outputs["masks"].dtype == "uint8" else outputs | {"masks": to_levels(outputs["masks"])}
 
 
 def load_model(name: str | PathLike[str] = BUNDLED) -> Model:

@@ -14,7 +14,7 @@ from atb_keras.geometry.view import scaling
 from atb_keras.video import Video
 
 WINDOW_S = 8.0
-WINDOW_FRAMES = (64, 1024)
+WINDOW_FRAMES = (64, 384)
 WINDOW_PIXELS = 8_000_000
 # Large frames are shrunk by a whole factor to about this side as they are read. A small head still fills the view.
 SHRUNK_SIDE = 300

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from atb_keras.geometry.view import VIEW_SIZE
+from atb_keras.geometry.view import TURNS, VIEW_SIZE
 from atb_keras.segmenting.framing import BRIGHTEST
 from atb_keras.training.fusing import fused
 
@@ -15,11 +15,7 @@ Tensor = Any
 DICE = 160  # enough random numbers for one sample in any one stage
 MIDDLE = (VIEW_SIZE - 1) / 2
 BUMPS = 7  # a smooth field is a sum of BUMPS × BUMPS Gaussians
-# The seven wrong ways to hold a head: every mirror and quarter turn.
-WRONG_WAYS = np.array(
-    [[[x, 0], [0, y]] for x, y in ((-1, 1), (1, -1), (-1, -1))] + [[[0, x], [y, 0]] for x in (1, -1) for y in (1, -1)],
-    np.float32,
-)
+WRONG_WAYS = TURNS[1:].astype(np.float32)
 
 
 class Dice:

@@ -16,6 +16,7 @@ from keras import ops
 
 from atb_keras.errors import AtbError
 from atb_keras.geometry.curve import Array
+from atb_keras.geometry.tracing import LOGIT_RANGE, ZERO
 from atb_keras.geometry.view import VIEW_SIZE
 from atb_keras.io.atomic import atomic_path
 from atb_keras.networks.catalogue import NETWORKS
@@ -25,8 +26,6 @@ from atb_keras.training.loop import precision
 # The largest difference from the Keras network that an export may show, as a share of the largest logit.
 TOLERANCE = 1e-3
 CHECK_FRAMES = 8
-# Rounding noise makes still contours flicker, so the 8 bits are spent on the logits near an edge, and not on outliers.
-LOGIT_RANGE = (-10, 15)
 
 
 def export(model: str | PathLike[str], path: str | PathLike[str], kind: str = "saved-model") -> float:
@@ -52,14 +51,19 @@ def load_network(model: Model) -> keras.Model:
     return network
 
 
-def write_onnx(network: keras.Model, path: Path) -> float:
-    """Write ONNX that takes one run of `frames`, (frames, 72, 72, channels), whichever the network."""
+def write_onnx(network: keras.Model, path: Path, planes: bool = False) -> float:
+    """Write ONNX that takes one run of `frames`, (frames, 72, 72, channels), whichever the network.
+
+    `planes` puts the outputs' channels before their rows and columns, as the runner wants them.
+    """
     import tf2onnx
 
     def serve(frames: Any) -> dict[str, Any]:
         if len(network.input_shape) == 4:
-            return network(frames)
-        return {name: output[0] for name, output in network(frames[None]).items()}
+            outputs = network(frames)
+        else:
+            outputs = {name: output[0] for name, output in network(frames[None]).items()}
+        return {name: ops.transpose(output, (0, 3, 1, 2)) if planes else output for name, output in outputs.items()}
 
     signature = [tf.TensorSpec((None, VIEW_SIZE, VIEW_SIZE, network.input_shape[-1]), tf.float32, name="frames")]
     with atomic_path(path) as partial:
@@ -95,7 +99,10 @@ def write_saved_model(network: keras.Model, path: Path) -> float:
 
 
 def write_int8(source: Path, path: Path, frames: Array) -> float:
-    """Write an 8-bit copy of an ONNX file, calibrated on `frames`. Return the share of mask pixels that it flips."""
+    """Write an 8-bit copy of an ONNX file, calibrated on `frames`. Return the share of mask pixels that it flips.
+
+    Its masks stay in 8 bits, as the levels that tracing takes.
+    """
     import_runtime()
     import onnx
     from onnxruntime import quantization
@@ -124,10 +131,16 @@ def write_int8(source: Path, path: Path, frames: Array) -> float:
                     "TensorQuantOverrides": {head.output[0]: [{"rmin": low, "rmax": high}]},
                 },
             )
+            quantised = onnx.load(partial)
+            (last,) = (node for node in quantised.graph.node if "masks" in node.output)
+            last.CopyFrom(onnx.helper.make_node("Identity", last.input[:1], last.output))
+            (masks,) = (output for output in quantised.graph.output if output.name == "masks")
+            masks.type.tensor_type.elem_type = onnx.TensorProto.UINT8
+            onnx.save(quantised, partial, "protobuf")
     finally:
         logging.disable(logging.NOTSET)
     exact, rough = (open_session(file, threads=0).run(["masks"], {"frames": frames[:64]})[0] for file in (source, path))
-    return float(np.mean((exact > 0) != (rough > 0)))
+    return float(np.mean((exact > 0) != (rough > ZERO)))
 
 
 def _check_frames(network: keras.Model) -> Array:

@@ -59,7 +59,6 @@ class Recipe:
             tongue * self.tongue_weight,
             self.velum_patch,
             self.tongue_patch,
-            scale=network.contract.output_scale,
             global_weight=network.global_weight,
             from_logits=True,
         )

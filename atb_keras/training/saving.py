@@ -48,7 +48,7 @@ def write_network(
         named = partial.with_suffix(".weights.h5")  # Keras insists on this ending
         network.save_weights(named)
         named.replace(partial)
-    write_onnx(network, folder / ONNX)
+    write_onnx(network, folder / ONNX, planes=True)
     files = [WEIGHTS, ONNX]
     if calibration is not None and write_int8(folder / ONNX, folder / ONNX_INT8, calibration) < MOST_FLIPPED:
         files.append(ONNX_INT8)

@@ -22,6 +22,7 @@ HEAT_SIGMA_PX = 1.2
 # These add to a weight of 15 that every pixel has in the `compact` network's global cross-entropy.
 GAP_WEIGHT, TONGUE_WEIGHT, LIP_WEIGHT = 12.5, 12.5, 22.0
 EMPTY_LOGIT = -30.0
+RIVALS = np.array([[0, 1, 0], [1, 0, 0], [0, 0, 0]], np.float32)
 
 
 class Trainee(keras.Model):
@@ -48,7 +49,8 @@ class Trainee(keras.Model):
             # A chunk can hold frames without labels. Their masks are empty, so their predictions are made so too.
             logits = ops.where(batch["labelled"][..., None, None, None] > 0, logits, EMPTY_LOGIT)
         if "heat" in outputs:
-            logits = _rival_logits(logits)
+            halves = keras.random.randint((ops.shape(masks)[0], VIEW_SIZE), 0, 2, seed=self.seeds if training else 0)
+            masks, logits = _thinned(masks, halves), _rival_logits(_thinned(logits, halves))
             self.add_loss(HEAT_WEIGHT * _heat_loss(outputs["heat"], landmarks, batch["head"]))
             self.add_loss(_weighted_entropy(masks, logits, *_emphasis(masks, ops.stop_gradient(outputs["heat"]))))
         self.add_loss(self._mask_term(masks, landmarks, logits))
@@ -57,8 +59,7 @@ class Trainee(keras.Model):
 
 def _mask_term(loss: Callable[..., Any], masks: Tensor, landmarks: Tensor, logits: Tensor) -> Tensor:
     """A `RegionalLoss` gets packed targets, and any other the masks alone. Either gets logits only if it asks."""
-    scale = masks.shape[-2] // VIEW_SIZE
-    truth = pack_targets(masks, (landmarks + 0.5) * scale - 0.5) if isinstance(loss, RegionalLoss) else masks
+    truth = pack_targets(masks, landmarks) if isinstance(loss, RegionalLoss) else masks
     return ops.mean(loss(truth, logits if getattr(loss, "from_logits", False) else ops.sigmoid(logits)))
 
 
@@ -74,15 +75,27 @@ def _heat_loss(heat: Tensor, landmarks: Tensor, head: Tensor) -> Tensor:
     return -ops.mean(ops.sum(targets * (heat - ops.logsumexp(heat, axis=(1, 2), keepdims=True)), axis=(1, 2)))
 
 
+def _thinned(images: Tensor, halves: Tensor) -> Tensor:
+    """Keep one of the 2 × 2 mask pixels in each pixel of the view, which teaches as much at a quarter of the cost.
+
+    `halves`, (batch, 72), picks the rows and columns. It must be random: the network would learn a fixed pattern.
+    """
+    chosen = ops.one_hot(2 * ops.arange(VIEW_SIZE) + halves, 2 * VIEW_SIZE, dtype="float32")
+    for _ in "yx":
+        _, length, across, rings = images.shape
+        picked = ops.matmul(chosen, ops.reshape(images, (-1, length, across * rings)))
+        images = ops.swapaxes(ops.reshape(picked, (-1, VIEW_SIZE, across, rings)), 1, 2)
+    return images
+
+
 @fused
 def _rival_logits(logits: Tensor) -> Tensor:
-    """Take the logits as a softmax in which air has 0, and return each mask's own log odds.
+    """Take C1's and C2's logits as a softmax in which air has 0, and return each mask's own log odds.
 
-    Where the lips press together, a pixel is surely tissue though it may be either lip's. Three separate sigmoids
-    would call it air, and leave a gap in every closure.
+    Where the lips press together, a pixel is surely tissue though it may be either lip's. Separate sigmoids would
+    call it air, and leave a gap in every closure. C3 has no rival, since labels leave a gap at a closed velum.
     """
-    odds = ops.exp(ops.minimum(logits, 20))
-    return logits - ops.log(1 + ops.matmul(odds, 1 - np.eye(len(RINGS), dtype=np.float32)))
+    return logits - ops.log(1 + ops.matmul(ops.exp(ops.minimum(logits, 20)), RIVALS))
 
 
 def _emphasis(masks: Tensor, heat: Tensor) -> tuple[Tensor, Tensor]:

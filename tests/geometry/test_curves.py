@@ -81,7 +81,7 @@ def test_a_landmark_is_put_between_vertices():
 
 def test_a_heat_map_is_read_between_cells_and_a_flat_one_has_no_sharpness():
     y, x = np.indices((36, 36))
-    heat = np.stack([-((x - 10.3) ** 2 + (y - 20.6) ** 2), 0 * x], axis=-1)[None].astype(np.float32)
+    heat = np.stack([-((x - 10.3) ** 2 + (y - 20.6) ** 2), 0 * x])[None].astype(np.float32)
     peaks, sharpness = read_peaks(heat)
     assert np.allclose(peaks[0, 0], [10.3, 20.6], atol=0.02)
     assert np.allclose(sharpness[0], [1, 25 / 36**2], atol=0.01)

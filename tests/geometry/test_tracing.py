@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from atb_keras.geometry.curve import signed_area
 from atb_keras.geometry.masks import fill
-from atb_keras.geometry.tracing import trace
+from atb_keras.geometry.tracing import to_levels, trace
 
 Y, X = np.indices((64, 64), np.float32)
 EVERYWHERE = np.ones((64, 64), bool)
@@ -17,21 +17,21 @@ def disc(x, y, radius):
 
 
 def rings(c1=NOTHING, c2=NOTHING, c3=NOTHING, inside=EVERYWHERE, scale=2):
-    logits = np.stack([c1, c2, c3], axis=-1)[None].astype(np.float32)
-    return [traced.rings[0] for traced in trace(logits, inside, scale)]
+    traced = trace(to_levels(np.array([[c1, c2, c3]])), inside, scale)
+    return [traced.rings[ring] for ring in range(3)]
 
 
 @given(st.floats(25, 38), st.floats(25, 38), st.floats(5, 20), st.sampled_from([1, 2]))
 def test_a_disc_is_traced_clockwise_within_a_twentieth_of_a_pixel(x, y, radius, scale):
-    ring, nothing, _ = rings(disc(x, y, radius), scale=scale)
+    ring, nothing, _ = rings(2 * disc(x, y, radius), scale=scale)
     assert np.abs(np.hypot(*(ring - [x, y]).T) - radius).max() < 0.05
     assert signed_area(ring) > 0.93 * np.pi * radius**2
     assert len(nothing) == 0
 
 
 def test_frames_of_a_block_do_not_run_into_each_other():
-    logits = np.stack([np.stack([disc(30, y, 12), NOTHING, NOTHING], axis=-1) for y in (60, 3, 200)])
-    traced = trace(logits, EVERYWHERE, 2)[0].rings
+    logits = np.array([[disc(30, y, 12), NOTHING, NOTHING] for y in (60, 3, 200)])
+    traced = trace(to_levels(logits), EVERYWHERE, 2).rings.take(np.array([0, 3, 6]))
     assert np.allclose([traced[0][:, 1].min(), traced[1][:, 1].max()], [48, 15], atol=0.1)
     assert len(traced[2]) == 0
 

@@ -47,6 +47,7 @@ def test_it_learns_is_saved_segments_and_is_exported(network, labelled, tmp_path
     subprocess.run([sys.executable, "-c", PLAIN_TENSORFLOW, tmp_path / "saved", tmp_path / "x.npy"], check=True)
     saved = np.load(tmp_path / "x.npy")
     (by_onnx,) = open_session(model / "network.onnx").run(["masks"], {"frames": frames[0]})
+    by_onnx = np.moveaxis(by_onnx, 1, -1)
     assert np.allclose(saved[0] if network == "cnn3d" else saved, by_onnx[: 8 if network == "cnn3d" else 3], atol=0.01)
 
     if network == "cnn3d":
