@@ -60,7 +60,11 @@ def outline(mask: Array) -> Array:
         return np.empty((0, 2))
     ring = pieces[0]
     for piece in pieces[1:]:
-        gaps = np.square(ring[:, None] - piece).sum(axis=-1)
+        across, down = np.moveaxis(np.square(ring[:, None] - piece), -1, 0)
+        gaps = across + down
+        if signed_area(piece) * signed_area(pieces[0]) < 0:
+            # A hole is mostly the sealed dip behind the lip. Its thread goes up to the airway, not out to the chin.
+            gaps = np.where(ring[:, 1, None] <= piece[:, 1].min(), 4 * across + down, np.inf)
         here, there = np.unravel_index(gaps.argmin(), gaps.shape)
         ring = np.concatenate([ring[: here + 1], close(np.roll(piece, -there, axis=0)), ring[here:]])
     return ring

@@ -79,6 +79,14 @@ def test_a_landmark_is_put_between_vertices():
     assert np.allclose(found, [[1.5, 0], [0, 0.5], [np.nan, np.nan]], equal_nan=True)
 
 
+def test_a_hole_in_a_mask_hangs_from_the_top_though_the_side_is_nearer():
+    mask = np.pad(np.ones((14, 12), bool), 1)
+    mask[6:12, 4] = False
+    ring = outline(mask)
+    (thread, _) = np.flatnonzero(np.linalg.norm(np.diff(ring, axis=0), axis=1) > 1.5)
+    assert ring[thread : thread + 2].tolist() == [[4, 0.5], [4, 5.5]]
+
+
 def test_a_heat_map_is_read_between_cells_and_a_flat_one_has_no_sharpness():
     y, x = np.indices((36, 36))
     heat = np.stack([-((x - 10.3) ** 2 + (y - 20.6) ** 2), 0 * x])[None].astype(np.float32)
