@@ -19,15 +19,15 @@ def read_peaks(heat: Array) -> tuple[Array, Array]:
     maps = heat.reshape(frames * count, -1)
     rows, peaks = np.arange(len(maps)), maps.argmax(axis=1)
     maps = maps - maps[rows, peaks][:, None]
-    np.exp(np.maximum(maps, -30, out=maps), out=maps)
-    y, x = (
-        np.clip(at - PEAK_CELLS // 2, 0, cells - PEAK_CELLS)[:, None] + np.arange(PEAK_CELLS)
-        for at in divmod(peaks, cells)
-    )
+    np.exp(maps, out=maps)
+    corners = np.minimum(np.maximum(np.divmod(peaks, cells), PEAK_CELLS // 2) - PEAK_CELLS // 2, cells - PEAK_CELLS)
+    y, x = corners[..., None] + np.arange(PEAK_CELLS)
     near = maps[rows[:, None, None], y[:, :, None] * cells + x[:, None, :]]
     mass = near.sum(axis=(1, 2))
     centres = np.column_stack([(near.sum(axis=1) * x).sum(axis=1), (near.sum(axis=2) * y).sum(axis=1)]) / mass[:, None]
-    return centres.reshape(frames, count, 2).astype(np.float32), (mass / maps.sum(axis=1)).reshape(frames, count)
+    return centres.reshape(frames, count, 2).astype(np.float32), (mass / np.einsum("ij->i", maps)).reshape(
+        frames, count
+    )
 
 
 def project(rings: Curves, targets: Array) -> Array:

@@ -49,7 +49,9 @@ def trace(levels: Array, inside: Array, scale: int) -> Traced:
     threshold = np.full(inside.shape, 255, np.uint8)
     np.copyto(threshold[1:-1, 1:-1], ZERO, where=inside[1:-1, 1:-1])
     masks = (levels > threshold).view(np.uint8)
-    frames, pixels = np.divmod(np.flatnonzero(masks[:, 0] + masks[:, 1] + masks[:, 2] > 1), inside.size)
+    claims = masks[:, 0] + masks[:, 1]
+    claims += masks[:, 2]
+    frames, pixels = np.divmod(np.flatnonzero(np.greater(claims, 1, out=claims.view(bool))), inside.size)
     winners = levels.reshape(len(levels), MASKS, -1)[frames, :, pixels].argmax(axis=1)
     masks.reshape(len(levels), MASKS, -1)[frames, :, pixels] = winners[:, None] == np.arange(MASKS)
     masks, levels = masks.reshape(-1, *inside.shape), levels.reshape(-1, *inside.shape)

@@ -61,7 +61,7 @@ class Framed:
         planes = []
         for hop in contract.hops(fps):
             neighbours = np.clip(indices + hop, 0, len(self.frames) - 1)
-            planes.append(np.where(self.blank[neighbours], indices, neighbours))
+            planes.append(np.where(self.blank[neighbours], indices, neighbours).tolist())
         stacked = np.empty((len(indices), VIEW_SIZE, VIEW_SIZE, contract.channels), np.float32)
         mean = [self.mean] * contract.clip_mean
         for target, chosen in zip(stacked, zip(*planes, strict=True), strict=True):

@@ -4,16 +4,18 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
+from itertools import starmap
 from os import PathLike
 from typing import Any
 
 from atb_keras.errors import AtbError
+from atb_keras.geometry.curve import Array
 from atb_keras.io.sources import source_hash
 from atb_keras.io.videos import Reading, Source, open_video
 from atb_keras.segmenting.contouring import Contourer
 from atb_keras.segmenting.locating import locate
 from atb_keras.segmenting.model import BUNDLED, Model, load_model
-from atb_keras.segmenting.windows import windows
+from atb_keras.segmenting.windows import Window, windows
 from atb_keras.segmenting.workers import cores
 from atb_keras.tracks import Origin, Tracks
 from atb_keras.video import Video
@@ -77,19 +79,34 @@ class Segmenter:
         guide = self.model if self.model.contract.landmarks else load_model(BUNDLED)
         contourer = Contourer(video, self.model, guide, self.tracing == "canny", origin)
         margin = max(self.model.contract.lookahead_frames, *guide.contract.hops(video.fps))
-        threads = min(self.threads, MOST_THREADS)
-        pending: deque[Future[Tracks]] = deque()
-        view, traced = None, False
-        with ThreadPoolExecutor(threads) as pool:
-            for window in windows(video, margin):
-                found = locate(window, video.aspect, guide, view)
-                view = view if found is None else found
-                pending.append(pool.submit(contourer, window, view))
-                while len(pending) > (threads if window.span.stop < len(video) else 0):
-                    block = pending.popleft().result()
-                    traced = traced or bool(block.traced.any())
-                    yield block
+        located, threads = _located(video, margin, guide), min(self.threads, MOST_THREADS)
+        traced = False
+        for block in _side_by_side(contourer, located, threads) if threads > 1 else starmap(contourer, located):
+            traced = traced or bool(block.traced.any())
+            yield block
         if not traced:
             raise AtbError(
                 f"{video.name}: no vocal tract was found in it; give midsagittal MRI of the lips to the larynx"
             )
+
+
+def _located(video: Video, margin: int, guide: Model) -> Iterator[tuple[Window, Array | None]]:
+    """Yield each window with its view. One that shows no head keeps the view before."""
+    view = None
+    for window in windows(video, margin):
+        found = locate(window, video.aspect, guide, view)
+        view = view if found is None else found
+        yield window, view
+
+
+def _side_by_side(
+    contourer: Contourer, located: Iterator[tuple[Window, Array | None]], threads: int
+) -> Iterator[Tracks]:
+    """Yield the windows' tracks in order, reading only one window ahead of the threads."""
+    pending: deque[Future[Tracks]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for window, view in located:
+            pending.append(pool.submit(contourer, window, view))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
