@@ -96,19 +96,20 @@ def run(data: Path, scratch: Path, papers: bool, long: bool) -> None:
         "four times its pixels": [large],
         "ten times its frames": [encode(frames, scratch / "longer.mp4", fps, 10)],
     }
-    baseline = baseline_fps(scratch)
-    print(f"baseline U-Net, network alone: {baseline:.1f} frames/s")
     print(f"atb --help: {statistics.median(timed(ATB, '--help')[0] for _ in range(9)):.2f} s")
     out = scratch / "out"
-    for title, arguments in work.items():
-        times = []
-        for _ in range(REPEATS):
+    # Every round times the baseline too, so that a slow spell of the machine falls on both.
+    baselines, times, counts = [], {title: [] for title in work}, {}
+    for _ in range(REPEATS):
+        baselines.append(baseline_fps(scratch))
+        for title, arguments in work.items():
             shutil.rmtree(out, ignore_errors=True)
-            times.append(timed(ATB, "segment", *arguments, "-o", out)[0])
-        count, seconds = (
-            sum(len(read_column(path, "times")) for path in out.rglob("*.atb.h5")),
-            statistics.median(times),
-        )
+            times[title].append(timed(ATB, "segment", *arguments, "-o", out)[0])
+            counts[title] = sum(len(read_column(path, "times")) for path in out.rglob("*.atb.h5"))
+    baseline = statistics.median(baselines)
+    print(f"baseline U-Net, network alone: {baseline:.1f} frames/s ({min(baselines):.1f} to {max(baselines):.1f})")
+    for title, count in counts.items():
+        seconds = statistics.median(times[title])
         rate = count / seconds
         print(f"{title:28} {count:7,} frames {seconds:6.2f} s {rate:6.0f} frames/s {rate / baseline:5.1f}×", flush=True)
     for minutes in (3, 30) if long else ():
