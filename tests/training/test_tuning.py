@@ -19,6 +19,7 @@ def abnormal(tmp_path, atb):
     np.save(tmp_path / "patient.npy", video.frames())
     atb("segment", tmp_path / "patient.npy", "-o", tmp_path / "out")
     result = tmp_path / "out/patient.atb.h5"
+    truth = replace(truth, status=np.full(60, Status.CORRECTED, np.uint8))
     store = Corrections.of(result, atb_keras.load_tracks(result).origin)
     return result, lambda frames: [store.save(frame, truth.take([frame])) for frame in frames], video, truth
 
