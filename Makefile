@@ -37,4 +37,4 @@ pictures: $(BIN)/.installed
 PRECISION ?= mixed_bfloat16
 model: $(BIN)/.installed
 	$(BIN)/atb train "$(DATA)/spire-masks" "$(DATA)/spire-contours" -o runs/compact --resume \
-		--synthetic 800 --epochs 16 --steps 1000 --patience 0 --precision $(PRECISION)
+		--synthetic 800 --epochs 14 --steps 1000 --patience 0 --precision $(PRECISION)

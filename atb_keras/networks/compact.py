@@ -12,7 +12,7 @@ CONTRACT = Contract(context_s=(-0.043, 0.0, 0.043), clip_mean=True, output_scale
 
 def compact(width: float = 1.0) -> keras.Model:
     """Return the network. It has no batch norm, which would take nearly half of a training step on a CPU."""
-    fine, middle, coarse = (max(8, round(channels * width / 8) * 8) for channels in (32, 48, 96))
+    fine, middle, coarse = (max(8, round(channels * width / 8) * 8) for channels in (32, 48, 64))
     frames = keras.Input((VIEW_SIZE, VIEW_SIZE, CONTRACT.channels), name="frames")
     half = _convolve(_fold(frames), fine)
     quarter = _convolve(_convolve(half, middle, stride=2), middle)

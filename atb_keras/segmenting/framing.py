@@ -28,8 +28,9 @@ def warp(frames: Sequence[Array] | Array, view: Array) -> Array:
         size = tuple(np.maximum(np.round(np.minimum(zooms, 1) * size), 1).astype(int).tolist())
         view = compose(view, invert(scaling(size[0] / width, size[1] / height)))
     warped = np.empty((len(frames), VIEW_SIZE, VIEW_SIZE), np.float32)
-    for frame, target in zip(frames, warped, strict=True):
-        cv2.warpAffine(resized(frame, size).astype(np.float32, copy=False), view, (VIEW_SIZE, VIEW_SIZE), dst=target)
+    for start in range(0, len(frames), 4):  # four channels take little longer than one
+        stacked = cv2.merge([resized(frame, size) for frame in frames[start : start + 4]]).astype(np.float32)
+        cv2.split(cv2.warpAffine(stacked, view, (VIEW_SIZE, VIEW_SIZE)), list(warped[start : start + 4]))
     return warped
 
 
