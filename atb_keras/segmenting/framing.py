@@ -17,6 +17,8 @@ BRIGHTEST = 2.0
 MEAN_FRAMES = 96
 # A frame that correlates less than this with its window's mean shows something else, or nothing.
 LEAST_LIKENESS = 0.3
+# A scan's first frames glow until the tissue's signal settles. None stays brighter than this, against the usual frame.
+MOST_GLOW = 1.1
 
 
 def warp(frames: Sequence[Array] | Array, view: Array) -> Array:
@@ -75,11 +77,24 @@ def frame_window(window: Window, view: Array) -> Framed:
     view = compose(view, invert(window.shrinking))
     frames = warp(window.frames, view)
     inside = inside_image(window.frames.shape[1:], view)
-    blank = unlike_the_rest(frames[:, 4:-4:3, 4:-4:3][:, inside[4:-4:3, 4:-4:3]])
+    pixels = frames[:, 4:-4:3, 4:-4:3][:, inside[4:-4:3, 4:-4:3]]
+    blank = unlike_the_rest(pixels)
     shown = np.flatnonzero(~blank[window.own]) + window.own.start
     sample = shown[:: len(shown) // MEAN_FRAMES + 1] if len(shown) else window.sample(1)
+    _dim_glow(frames, pixels, sample)
     normalise(frames, frames[sample].mean(axis=0), inside)
     return Framed(frames, frames[sample].mean(axis=0), blank)
+
+
+def _dim_glow(frames: Array, pixels: Array, usual: Array) -> None:
+    """Dim in place the frames whose (frames, pixels) are much brighter than those of the frames numbered `usual`."""
+    if pixels.size:
+        typical = pixels[usual].mean(axis=0)
+        black = typical.min()
+        light = np.minimum(pixels - black, 3 * np.ptp(typical)).mean(axis=1)  # a few very bright pixels are no glow
+        most = MOST_GLOW * np.median(light[usual])
+        for frame in np.flatnonzero((light > most) & (most > 0)):
+            frames[frame] = black + (frames[frame] - black) * (most / light[frame])
 
 
 def unlike_the_rest(pixels: Array) -> Array:

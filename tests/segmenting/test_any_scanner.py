@@ -87,6 +87,12 @@ def test_brightness_offset_and_a_few_very_bright_pixels_change_little(sample, pl
     assert error(atb_keras.segment(frames, fps=23.18), plain) < 0.1
 
 
+def test_the_glowing_first_frames_of_a_scan_are_traced_like_the_rest(sample, plain):
+    glow = 1 + 2 * np.exp(-np.arange(32) / 3)
+    found = atb_keras.segment(sample[0] * glow[:, None, None], fps=23.18)
+    assert error(found.take(slice(5)), plain.take(slice(5))) < 0.06
+
+
 @pytest.mark.parametrize("fps", [5, 200])
 def test_slow_and_fast_videos_are_traced(fps):
     video, truth = synthesize(frames=24, fps=fps)
