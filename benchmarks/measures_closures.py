@@ -20,7 +20,7 @@ import atb_keras
 COUNT, NEAR_FRAMES = 40, 12
 MM_PER_PIXEL = 2.4
 # The lips of this recording, as rows and columns.
-CROP = np.s_[28:47, 17:35]
+CROP = np.s_[32:45, 19:32]
 DOWN, ACROSS = 5, 8
 
 
