@@ -15,10 +15,10 @@ from atb_keras.tracks import Status
 from atb_keras.training.clips import Clip
 
 # The settings that fine-tuning starts from, in place of the network's own.
-SETTINGS = {"epochs": 2, "steps": 100, "patience": 0, "learning_rate": 2e-4, "synthetic": 100}
+SETTINGS = {"epochs": 2, "steps": 100, "patience": 0, "learning_rate": 4e-4, "synthetic": 100}
 # The share of each weight's change that is kept. The rest goes back to the old model, which knows other speakers.
 # The larger is used if the smaller leaves under `CLEAR_GAIN` of the error: that is new anatomy, not a drawing habit.
-KEPT_CHANGES, CLEAR_GAIN = (0.45, 0.7), 0.75
+KEPT_CHANGES, CLEAR_GAIN = (0.5, 0.6), 0.75
 # The share of the samples that are synthetic heads, which keep the network from forgetting other anatomy.
 SYNTHETIC_SHARE = 0.5
 HOLD_EVERY = 5
