@@ -78,19 +78,15 @@ def train(
     finally:
         shutil.rmtree(folder / CACHE, ignore_errors=True)
 
+    weights = checkpoint.best_weights
+    if fine_tuning and old_weights:
+        weights = tuning.held_to(old_weights, weights)
     course = {"started_from": old and old.identity["name"], "kept_epoch": checkpoint.best_epoch + 1}
-    course = setup | course | {"history": checkpoint.history}
-    if fine_tuning and old and old_weights:
-        for share in tuning.KEPT_CHANGES:
-            weights = tuning.held_to(old_weights, checkpoint.best_weights, share)
-            model = write_network(folder, recipe, weights, calibration, facts, course | {"kept_change": share})
-            verdict = tuning.judge(old, model, validation)
-            if not verdict.after < tuning.CLEAR_GAIN * verdict.before:
-                break
+    model = write_network(folder, recipe, weights, calibration, facts, setup | course | {"history": checkpoint.history})
+    if fine_tuning and old:
+        verdict = tuning.judge(old, model, validation)
         model.description["verdict"] = str(verdict)
         report(str(verdict))
-    else:
-        model = write_network(folder, recipe, checkpoint.best_weights, calibration, facts, course)
     publish(model)
     checkpoint.path.unlink()
     return model

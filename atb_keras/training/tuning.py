@@ -17,8 +17,7 @@ from atb_keras.training.clips import Clip
 # The settings that fine-tuning starts from, in place of the network's own.
 SETTINGS = {"epochs": 2, "steps": 100, "patience": 0, "learning_rate": 4e-4, "synthetic": 100}
 # The share of each weight's change that is kept. The rest goes back to the old model, which knows other speakers.
-# The larger is used if the smaller leaves under `CLEAR_GAIN` of the error: that is new anatomy, not a drawing habit.
-KEPT_CHANGES, CLEAR_GAIN = (0.5, 0.6), 0.75
+KEPT_CHANGE = 0.57
 # The share of the samples that are synthetic heads, which keep the network from forgetting other anatomy.
 SYNTHETIC_SHARE = 0.5
 HOLD_EVERY = 5
@@ -61,9 +60,9 @@ def hold_back(clips: Sequence[Clip], synthetic_frames: int) -> tuple[list[Clip],
     return learnt, held
 
 
-def held_to(old: Sequence[Array], new: Sequence[Array], share: float) -> list[Array]:
+def held_to(old: Sequence[Array], new: Sequence[Array]) -> list[Array]:
     """Return weights between the old model's and the tuned ones."""
-    return [before + share * (after - before) for before, after in zip(old, new, strict=True)]
+    return [before + KEPT_CHANGE * (after - before) for before, after in zip(old, new, strict=True)]
 
 
 def judge(old: Model, new: Model, held: Sequence[Clip]) -> Verdict:
