@@ -10,7 +10,7 @@ from atb_keras.geometry.curves import Curves
 ABOVE_TRACT = 8
 WIDEST = 3.0
 # One for each column of `evidence`, from `fitted` in benchmarks/robustness.py, on clean and degraded copies of the
-# validation clips under the bundled model, and of F2's and M3's clips too under a model trained without them.
+# validation clips under a `compact` model, and of F2's and M3's clips too under one trained without them.
 WEIGHTS = np.array([2.38, 1.42, 2.04, 0, 3.83, 0, 0, 0.05, 0.48, 0, 0.38, 0.51, 0.31, 1.04, 0.26, 0.42, 1.36])
 
 
