@@ -35,12 +35,12 @@ def _convolve(x: keras.KerasTensor, filters: int, size: int = 3, stride: int = 1
     return layers.Conv2D(filters, size, stride, padding="same", activation="relu", kernel_initializer=start)(x)
 
 
-# The rest only moves values about, in the ways that ONNX Runtime does fastest in 8 bits. The shapes are constants,
+# The rest moves values about in the ways that ONNX Runtime does fastest in 8 bits. The shapes are constants,
 # since the Reshape layer asks for the batch's size, which costs a float copy there.
 
 
 def _fold(x: keras.KerasTensor) -> keras.KerasTensor:
-    """Make each 2 × 2 block one cell. A strided convolution over so few channels would take three times as long."""
+    """Make each 2 × 2 block one cell. A strided convolution over so few channels would be slower."""
     cells, channels = x.shape[1] // 2, x.shape[-1]
     x = ops.transpose(ops.reshape(x, (-1, 2, cells, 2 * channels)), (0, 2, 1, 3))
     return ops.reshape(x, (-1, cells, cells, 4 * channels))
