@@ -12,9 +12,10 @@ from pathlib import Path
 import keras
 
 from atb_keras.networks.catalogue import NETWORKS
+from atb_keras.training.assembly import assemble
 from atb_keras.training.clips import gather
 from atb_keras.training.examples import prepare
-from atb_keras.training.loop import assemble
+from atb_keras.training.loop import stream
 from atb_keras.training.recipe import Recipe
 
 # The narrower a network, the harder its pipeline must work.
@@ -36,8 +37,9 @@ def main(data: str) -> None:
     for name, (width, steps) in RUNS.items():
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             recipe = Recipe(name, width).completed()
-            dataset = prepare(clips, NETWORKS[name], Path(scratch, "examples")).shuffled(recipe.batch, seed=0)
-            trainee = assemble(recipe, 1000)
+            examples = prepare(clips, NETWORKS[name], Path(scratch, "examples"))
+            dataset = stream(examples, examples.shuffled(recipe.batch, seed=0))
+            trainee = assemble(recipe, "float32", 1000)
             feeds = dataset.take(1).cache().repeat(), dataset
             rounds = [[step_seconds(trainee, feed, steps) for feed in feeds] for _ in range(ROUNDS)]
             print(f"{name} at width {width}: {statistics.median(cached / fed for cached, fed in rounds):.0%}")

@@ -60,7 +60,8 @@ def encode(frames: np.ndarray, path: Path, fps: float, loops: int = 1) -> Path:
 
 def paper_fps(network: str, scratch: Path) -> float:
     """Time one of the papers' networks at full width, with random weights, as the baseline is timed."""
-    from atb_keras.training.export import build_network, write_onnx
+    from atb_keras.training.assembly import build_network
+    from atb_keras.training.export import write_onnx
 
     write_onnx(build_network(network, 1.0), scratch / "paper.onnx")
     return network_fps(scratch / "paper.onnx", (8, 72, 72, 1))

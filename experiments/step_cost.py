@@ -12,7 +12,7 @@ import tensorflow as tf
 from atb_keras.anatomy import LANDMARKS, RINGS
 from atb_keras.geometry.view import VIEW_SIZE
 from atb_keras.networks.catalogue import NETWORKS
-from atb_keras.training.loop import assemble
+from atb_keras.training.assembly import assemble
 from atb_keras.training.recipe import Recipe
 
 STEPS = 5
@@ -28,7 +28,7 @@ def step_seconds(name: str, width: float) -> float:
         "landmarks": VIEW_SIZE * generator.random((*lead, len(LANDMARKS), 2), np.float32),
         "labelled": np.ones(lead, np.float32),
     }
-    trainee = assemble(Recipe(name, width).completed(), STEPS)
+    trainee = assemble(Recipe(name, width).completed(), "float32", STEPS)
     trainee.train_on_batch(batch)
     started = time.process_time()
     for _ in range(STEPS):

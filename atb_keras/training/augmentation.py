@@ -57,7 +57,7 @@ def augment(batch: dict[str, Tensor], seeds: keras.random.SeedGenerator) -> dict
     head = (1 - turned) * (1 - junk)
     frames, masks, landmarks = _move(batch, numbers[1], wild, turned, head)
     frames = _mix(frames, ops.abs(_blur(noise[..., 4:5], 2.5)) * 5 * dice.uniform() + dice.uniform() ** 2, junk)
-    coarse = ops.average_pool(masks, masks.shape[1] // VIEW_SIZE)
+    coarse = block_means(masks, VIEW_SIZE)
     frames, brightness, inside = _relight(frames, coarse, numbers[2], wild, still, _blur(noise[..., 5:], 1.7))
     frames = _degrade(frames, brightness, inside, numbers[3], wild, still, noise)
     return batch | {"frames": frames, "masks": masks, "landmarks": landmarks, "head": head[:, 0, 0, 0]}
@@ -150,6 +150,12 @@ def _degrade(
     frames += dice.chance(0.5) * dice.uniform(0, 0.11) * grain + wild * dice.around_zero(0.08)
     frames += dice.chance(0.05) * BRIGHTEST * ops.cast(noise[..., 4:5] > 3, "float32")
     return ops.clip(frames, 0, BRIGHTEST) * ops.maximum(inside, wild * dice.chance(0.3))
+
+
+def block_means(images: Tensor, side: int) -> Tensor:
+    """Shrink square images to `side`. The stride is spelled out, since Keras's default for it fails under JAX."""
+    block = images.shape[1] // side
+    return ops.average_pool(images, block, strides=block)
 
 
 def _mix(first: Tensor, second: Tensor, share: Tensor) -> Tensor:

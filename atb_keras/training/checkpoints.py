@@ -13,6 +13,8 @@ from atb_keras.errors import AtbError
 from atb_keras.geometry.curve import Array
 from atb_keras.io.atomic import atomic_path
 
+CHECKPOINT = "checkpoint.npz"
+
 
 class Checkpoint(keras.callbacks.Callback):
     """Holds all that a run needs to go on: weights, optimizer, random state, history and the best weights so far.

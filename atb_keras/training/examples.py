@@ -1,4 +1,4 @@
-"""Labelled frames as a network takes them, kept on disk and streamed by tf.data."""
+"""Labelled frames as a network takes them, kept on disk."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -6,7 +6,6 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
-import tensorflow as tf
 
 from atb_keras.anatomy import LANDMARKS, RINGS
 from atb_keras.geometry.curve import Array
@@ -26,33 +25,26 @@ class Examples:
     records: Array
     samples: Array
 
-    def dataset(self, batches: Iterable[Array]) -> tf.data.Dataset:
-        """Return the records of these batches of samples, read ahead of the training step."""
-        layout = self.records.dtype
-        signature = {
-            name: tf.TensorSpec((None, *self.samples.shape[1:], *layout[name].shape), layout[name].base)
-            for name in layout.names or ()
-        }
-        dataset = tf.data.Dataset.from_generator(
-            lambda: ({name: self.records[name][rows] for name in signature} for rows in batches),
-            output_signature=signature,
-        )
-        options = tf.data.Options()
-        options.autotune.enabled = False  # there is nothing to tune, and its thread takes seconds to stop
-        options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
-        return dataset.prefetch(4).with_options(options)
+    def batch(self, rows: Array) -> dict[str, Array]:
+        """Return these samples as the training step takes them."""
+        return {name: self.records[name][rows] for name in self.records.dtype.names or ()}
 
-    def shuffled(self, batch: int, seed: int, skip: int = 0) -> tf.data.Dataset:
-        """Return full batches without end, in an order that `seed` fixes, starting after `skip` of them."""
+    def shuffled(self, batch: int, seed: int, skip: int = 0) -> Iterator[Array]:
+        """Yield the rows of full batches without end, in an order that `seed` fixes, starting after `skip` of them."""
+        pool = np.resize(np.arange(len(self.samples)), self.steps(batch) * batch)
+        passes, rest = divmod(skip, self.steps(batch))
+        for number in count(passes):
+            order = np.random.default_rng([seed, number]).permutation(pool).reshape(-1, batch)
+            yield from self.samples[order[rest if number == passes else 0 :]]
 
-        def batches() -> Iterator[Array]:
-            pool = np.resize(np.arange(len(self.samples)), -(-len(self.samples) // batch) * batch)
-            passes, rest = divmod(skip, len(pool) // batch)
-            for number in count(passes):
-                order = np.random.default_rng([seed, number]).permutation(pool).reshape(-1, batch)
-                yield from self.samples[order[rest if number == passes else 0 :]]
+    def checked(self, batch: int, most: int) -> list[Array]:
+        """Return the rows of up to `most` batches to validate on, so that validation is no longer than an epoch."""
+        steps = min(self.steps(batch), most)
+        return np.split(self.spread(steps * batch), steps)
 
-        return self.dataset(batches())
+    def steps(self, batch: int) -> int:
+        """Return how many batches make one pass."""
+        return -(-len(self.samples) // batch)
 
     def spread(self, count: int) -> Array:
         """Return `count` samples, evenly spread."""

@@ -21,7 +21,7 @@ from atb_keras.geometry.view import VIEW_SIZE
 from atb_keras.io.atomic import atomic_path
 from atb_keras.networks.catalogue import NETWORKS
 from atb_keras.segmenting.model import WEIGHTS, Model, import_runtime, load_model, open_session
-from atb_keras.training.loop import precision
+from atb_keras.training.assembly import build_network
 
 # The largest difference from the Keras network that an export may show, as a share of the largest logit.
 TOLERANCE = 1e-3
@@ -31,12 +31,6 @@ CHECK_FRAMES = 8
 def export(model: str | PathLike[str], path: str | PathLike[str], kind: str = "saved-model") -> float:
     """Write a model folder's network as `saved-model` or `onnx`. Return its largest difference in logits."""
     return {"saved-model": write_saved_model, "onnx": write_onnx}[kind](load_network(load_model(model)), Path(path))
-
-
-def build_network(name: str, width: float) -> keras.Model:
-    """Return an untrained float32 network, whatever the policy for training is."""
-    with precision("float32"):
-        return NETWORKS[name].build(width)
 
 
 def load_network(model: Model) -> keras.Model:

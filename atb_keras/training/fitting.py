@@ -17,7 +17,7 @@ from atb_keras.networks.catalogue import NETWORKS
 from atb_keras.segmenting.marking import with_landmarks
 from atb_keras.segmenting.model import CARD, DESCRIPTION, Model, load_model
 from atb_keras.training import tuning
-from atb_keras.training.checkpoints import Checkpoint
+from atb_keras.training.checkpoints import CHECKPOINT, Checkpoint
 from atb_keras.training.clips import SYNTHETIC_FRAMES, Clip, gather, synthetic_clips
 from atb_keras.training.examples import prepare
 from atb_keras.training.export import load_network
@@ -25,7 +25,6 @@ from atb_keras.training.loop import fit
 from atb_keras.training.recipe import Recipe
 from atb_keras.training.saving import publish, write_network
 
-CHECKPOINT = "checkpoint.npz"
 CACHE = "examples.tmp"
 CALIBRATION_FRAMES = 256
 

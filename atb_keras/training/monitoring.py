@@ -1,7 +1,5 @@
-"""What a run shows as it goes: a line an epoch, and TensorBoard scalars and pictures."""
+"""TensorBoard scalars and pictures of a run."""
 
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -20,18 +18,14 @@ LABEL_COLOUR, PREDICTION_COLOUR = (86, 180, 233), (230, 159, 0)
 
 
 class Monitor(keras.callbacks.Callback):
-    """Adds each epoch's `seconds` to its logs, prints them, and writes them for TensorBoard."""
+    """Writes each epoch's logs, and its predictions for a few of the examples `shown`."""
 
-    def __init__(self, folder: Path, shown: Examples, report: Callable[[str], None]) -> None:
+    def __init__(self, folder: Path, shown: Examples) -> None:
         super().__init__()
-        self.writer, self.report = tf.summary.create_file_writer(str(folder)), report
+        self.writer = tf.summary.create_file_writer(str(folder))
         self.records = np.array(shown.records[shown.spread(PICTURES if shown.samples.ndim == 1 else 1)])
-        self.started = time.monotonic()
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any]) -> None:
-        losses = ", ".join(f"{name} {value:.4f}" for name, value in logs.items())
-        logs["seconds"], self.started = time.monotonic() - self.started, time.monotonic()
-        self.report(f"Epoch {epoch + 1} of {self.params['epochs']}: {losses}, {logs['seconds']:.0f} s")
         logits = ops.convert_to_numpy(self.model.network(self.records["frames"].astype(np.float32))["masks"])
         records, logits = self.records.ravel(), logits.reshape(-1, *logits.shape[-3:])
         pictures = [_picture(records[i], logits[i]) for i in range(0, len(records), len(records) // PICTURES)]

@@ -26,7 +26,8 @@ from atb_keras.segmenting.model import (
     Model,
     described_model,
 )
-from atb_keras.training.export import build_network, write_int8, write_onnx
+from atb_keras.training.assembly import build_network
+from atb_keras.training.export import write_int8, write_onnx
 from atb_keras.training.recipe import Recipe
 
 # The 8-bit copy is kept only if it flips less than this share of the mask pixels.

@@ -12,7 +12,7 @@ from atb_keras.anatomy import LL, RINGS, UL
 from atb_keras.geometry.view import VIEW_SIZE
 from atb_keras.networks.losses import RegionalBCELoss, RegionalDiceLoss, RegionalLoss, pack_targets
 from atb_keras.segmenting.contract import cells_to_view
-from atb_keras.training.augmentation import augment
+from atb_keras.training.augmentation import augment, block_means
 from atb_keras.training.fusing import fused
 
 Tensor = Any
@@ -104,7 +104,7 @@ def _emphasis(masks: Tensor, heat: Tensor) -> tuple[Tensor, Tensor]:
     The first is where two masks come within a cell of each other. The second is at the tongue's constrictions and
     at the lips, since uncertainty rounds off their tips and so widens those gaps.
     """
-    cells = ops.average_pool(masks, masks.shape[1] // heat.shape[1])
+    cells = block_means(masks, heat.shape[1])
     c1, c2, c3 = ops.split(ops.max_pool(cells, 3, strides=1, padding="same"), len(RINGS), axis=-1)
     by_tongue = ops.minimum(c2 * (c1 + c3), 1)
     # The network's own heat maps find the lips, in clips without landmarks too.

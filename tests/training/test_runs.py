@@ -27,15 +27,17 @@ def test_a_killed_run_resumes_and_ends_with_the_same_weights(labelled, tmp_path)
     with pytest.raises(atb_keras.AtbError, match="other settings"):
         atb_keras.train(labelled, tmp_path / "killed", epochs=12, patience=0, resume=True, seed=5, **TINY)
 
+    def as_in_a_new_process(name, **options):
+        keras.utils.clear_session()  # the layers' numbers decide the order of some sums, and so their rounding
+        return atb_keras.train(labelled, tmp_path / name, epochs=12, patience=0, **options, **TINY)
+
     lines = []
-    resumed = atb_keras.train(
-        labelled, tmp_path / "killed", epochs=12, patience=0, resume=True, report=lines.append, **TINY
-    )
-    unbroken = atb_keras.train(labelled, tmp_path / "unbroken", epochs=12, patience=0, **TINY)
+    resumed = as_in_a_new_process("killed", resume=True, report=lines.append)
+    unbroken = as_in_a_new_process("unbroken")
     assert any(line.startswith("Resuming after epoch") for line in lines)
     assert not any(line.startswith("Epoch 1 ") for line in lines)
     for ours, theirs in zip(load_network(resumed).get_weights(), load_network(unbroken).get_weights(), strict=True):
-        assert np.allclose(ours, theirs, atol=2e-3)
+        assert np.array_equal(ours, theirs)
     with pytest.raises(atb_keras.AtbError, match="already holds a model"):
         atb_keras.train(labelled, tmp_path / "unbroken", **TINY)
 
@@ -71,12 +73,12 @@ def test_mixed_precision_trains_on_two_mirrored_devices(network, labelled, tmp_p
     assert training["history"][1]["loss"] < training["history"][0]["loss"]
 
 
-def test_a_gpu_turns_on_mixed_precision_with_loss_scaling_and_float32_outputs(monkeypatch):
-    from atb_keras.training import loop
+def test_a_gpu_turns_on_mixed_precision_with_loss_scaling_and_float32_outputs():
+    from atb_keras.training.assembly import assemble, choose_precision
     from atb_keras.training.recipe import Recipe
 
-    monkeypatch.setattr(loop.tf.config, "list_logical_devices", lambda kind: [f"/{kind}:0"])
-    trainee = loop.assemble(Recipe(width=0.1).completed(), total_steps=10)
+    recipe = Recipe(width=0.1).completed()
+    trainee = assemble(recipe, choose_precision(recipe.precision, gpu=True), total_steps=10)
     assert isinstance(trainee.optimizer, keras.optimizers.LossScaleOptimizer)
     assert trainee.network.get_layer("mask_head").compute_dtype == "float16"
     assert {output.dtype for output in trainee.network.outputs} == {"float32"}
