@@ -50,7 +50,6 @@ def _train(settings: Settings, split: Split, dataset: Dataset, work: Path, start
     """Return the model of these settings: trained now, continued from its checkpoint, or already there."""
     import keras
 
-    from atb_keras import train
     from atb_keras.networks.catalogue import NETWORKS
 
     clips = split.train + split.validation
@@ -59,15 +58,14 @@ def _train(settings: Settings, split: Split, dataset: Dataset, work: Path, start
     paths = [dataset.files[clip].path for clip in clips] if own_landmarks else dataset.paths(clips)
     key = digest([settings, [path.parts[-3:] for path in paths], split.validation, start and start.digest])
     keras.utils.clear_session()  # or a long study keeps the graphs of all its runs
-    return train(
-        paths,
-        work / "models" / key,
-        start=start.folder if start else None,
-        split=split,
-        resume=True,
-        report=say,
-        **settings,
-    )
+    folder = work / "models" / key
+    if keras.backend.backend() == "jax":
+        from experiments import jax_training
+
+        return jax_training.train(paths, folder, start, split, say, **settings)
+    from atb_keras import train
+
+    return train(paths, folder, start=start and start.folder, split=split, resume=True, report=say, **settings)
 
 
 def _network_scorer(model: Model, figures: Sequence[str]) -> Scorer:

@@ -1,6 +1,9 @@
 """The studies on synthetic speakers, with the least training that there can be."""
 
 import importlib
+import os
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -117,3 +120,26 @@ def test_what_cannot_be_run_is_refused_before_any_work(study):
     assert "[losses]" in study("losses", status=1)
     assert "fits no run" in study("speakers", "--only", "segnet*", status=2)
     assert not Path("runs").exists()
+
+
+WITHOUT_TENSORFLOW = """
+import runpy, sys
+sys.modules["tensorflow"] = None
+runpy.run_module("experiments", run_name="__main__")
+"""
+UNDER_JAX = """
+[patches]
+folds = [1]
+start = { epochs = 2, steps = 150, learning_rate = 0.01 }
+train = { width = 0.06, epochs = 1, steps = 2, batch = 2, learning_rate = 1e-5 }
+"""
+
+
+def test_a_study_learns_and_scores_under_jax_without_tensorflow(study):
+    Path("jax.toml").write_text(UNDER_JAX, encoding="utf-8")
+    command = [sys.executable, "-c", WITHOUT_TENSORFLOW, "patches", "data", "--settings", "jax.toml"]
+    environment = os.environ | {"KERAS_BACKEND": "jax", "PYTHONPATH": str(ROOT)}
+    subprocess.run([*command, "--results", "results", "--only", "c1_patch1.*"], env=environment, check=True)
+    run = pd.read_csv("results/jax/patches/c1_patch1.fold1.csv").groupby("figure")["mean"].max()
+    assert run["missing"] == 0
+    assert run["dtw_C1"] < 2.5
