@@ -9,7 +9,7 @@ from atb_keras.errors import AtbError
 from atb_keras.geometry.curve import Array
 from atb_keras.io.corrections import Corrections, corrections_path, lay_over
 from atb_keras.io.hdf5 import SUFFIX, read_column, read_result
-from atb_keras.tracks import Status, Tracks
+from atb_keras.tracks import DOUBTFUL_BELOW, Status, Tracks
 
 BLOCK_FRAMES = 1024
 
@@ -42,6 +42,12 @@ def load_status(path: Path) -> Array:
             if decided != Status.PREDICTED and frame < len(status):
                 status[frame] = decided
     return status
+
+
+def still_doubtful(path: Path, confidence: Array) -> Array:
+    """Return `Tracks.doubtful` of a result with this `confidence`, without reading the contours."""
+    unsure = confidence < DOUBTFUL_BELOW
+    return unsure & (load_status(path) == Status.PREDICTED) if unsure.any() else unsure
 
 
 def correction_notes(path: Path) -> tuple[str, ...]:

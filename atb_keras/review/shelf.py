@@ -9,9 +9,8 @@ from pathlib import Path
 
 from atb_keras.errors import AtbError
 from atb_keras.io.hdf5 import read_column
-from atb_keras.io.results import find_results, load_status
+from atb_keras.io.results import find_results, still_doubtful
 from atb_keras.review.recording import Extras, Recording
-from atb_keras.tracks import DOUBTFUL_BELOW, Status
 
 KEPT_OPEN = 4
 
@@ -46,6 +45,5 @@ class Shelf:
         counts = {}
         for key, path in self.results.items():
             with suppress(AtbError):  # the page gives the cause when that recording is chosen
-                unsure = read_column(path, "confidence") < DOUBTFUL_BELOW
-                counts[key] = int((unsure & (load_status(path) == Status.PREDICTED)).sum())
+                counts[key] = int(still_doubtful(path, read_column(path, "confidence")).sum())
         return counts

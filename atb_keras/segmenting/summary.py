@@ -10,8 +10,8 @@ import numpy as np
 from atb_keras.geometry.curve import Array
 from atb_keras.io.atomic import atomic_path
 from atb_keras.io.discovery import Recording
+from atb_keras.io.results import still_doubtful
 from atb_keras.io.tables import as_text
-from atb_keras.tracks import DOUBTFUL_BELOW
 
 SUMMARY = "summary.csv"
 COLUMNS = ("file", "name", "speaker", "frames", "confidence", "doubtful_frames", "doubtful_stretches", "error")
@@ -44,7 +44,7 @@ class Outcome:
 
 def summarise(recording: Recording, result: Path, confidence: Array, notes: tuple[str, ...], skipped: bool) -> Outcome:
     """Return the outcome of a finished recording."""
-    edges = np.flatnonzero(np.diff(confidence < DOUBTFUL_BELOW, prepend=False, append=False)).reshape(-1, 2)
+    edges = np.flatnonzero(np.diff(still_doubtful(result, confidence), prepend=False, append=False)).reshape(-1, 2)
     doubtful = tuple((int(start), int(stop) - 1) for start, stop in edges)
     return Outcome(recording, "", result, skipped, len(confidence), float(confidence.mean()), doubtful, notes)
 

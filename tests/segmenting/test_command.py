@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ import pytest
 import atb_keras
 from atb_keras.io.corrections import Corrections
 from atb_keras.plotting.sample import write_sample
+from atb_keras.tracks import Status
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 
@@ -147,6 +149,12 @@ def test_doubtful_stretches_are_named_and_a_file_name_stays_text(sample, tmp_pat
     assert "frames 3-5, 20" in atb("segment", "=1+1.npy", "-o", "out", cwd=tmp_path).stderr
     row = pd.read_csv(tmp_path / "out/summary.csv").iloc[0]
     assert (row["file"], row["doubtful_frames"], row["doubtful_stretches"]) == ("'=1+1.npy", 4, "frames 3-5, 20")
+
+    result = tmp_path / "out/=1+1.atb.h5"
+    tracks = atb_keras.load_tracks(result, slice(20, 21))
+    Corrections.of(result, tracks.origin).save(20, replace(tracks, status=np.array([Status.UNUSABLE], np.uint8)))
+    assert "3 of " in atb("segment", "=1+1.npy", "-o", "out", cwd=tmp_path).stderr
+    assert pd.read_csv(tmp_path / "out/summary.csv").iloc[0]["doubtful_stretches"] == "frames 3-5"
 
 
 @posix_only
