@@ -10,6 +10,7 @@ from functools import cache
 import cv2
 import numpy as np
 
+from atb_keras.anatomy import RINGS
 from atb_keras.geometry.curve import Array
 from atb_keras.geometry.curves import Curves, offsets_of
 
@@ -21,8 +22,7 @@ ZERO = round(-LOGIT_RANGE[0] * LEVELS_A_LOGIT)
 LEAST_PIECE_AREA = 1.5
 LONGEST_BRIDGE = 4.0
 # Only in C2 is a hole air that belongs to the boundary: the dip behind the lip, or the one before the epiglottis.
-OPENS_HOLES = (False, True, False)
-MASKS = len(OPENS_HOLES)
+OPENS_HOLES = "C2"
 ALONG_LINK = np.linspace(0, 1, 9)[:, None, None]
 
 
@@ -52,8 +52,8 @@ def trace(levels: Array, inside: Array, scale: int) -> Traced:
     claims = masks[:, 0] + masks[:, 1]
     claims += masks[:, 2]
     frames, pixels = np.divmod(np.flatnonzero(np.greater(claims, 1, out=claims.view(bool))), inside.size)
-    winners = levels.reshape(len(levels), MASKS, -1)[frames, :, pixels].argmax(axis=1)
-    masks.reshape(len(levels), MASKS, -1)[frames, :, pixels] = winners[:, None] == np.arange(MASKS)
+    winners = levels.reshape(len(levels), len(RINGS), -1)[frames, :, pixels].argmax(axis=1)
+    masks.reshape(len(levels), len(RINGS), -1)[frames, :, pixels] = winners[:, None] == np.arange(len(RINGS))
     masks, levels = masks.reshape(-1, *inside.shape), levels.reshape(-1, *inside.shape)
     return _onto_zero(_largest_borders(masks, levels, scale), masks, levels, scale)
 
@@ -66,7 +66,7 @@ def _largest_borders(masks: Array, levels: Array, scale: int) -> list[Array]:
     for border in cv2.findContours(masks.reshape(-1, width), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
         area, index = -cv2.contourArea(border, True), border.item(1) // height  # negative for a hole
         # The border runs through pixel centres, half a pixel inside a piece and half a pixel outside a hole.
-        if abs(area + len(border) / 2) >= least and (area >= 0 or OPENS_HOLES[index % MASKS]):
+        if abs(area + len(border) / 2) >= least and (area >= 0 or RINGS[index % len(RINGS)] == OPENS_HOLES):
             pieces[index].append((area, border))
     borders = []
     for index, found in enumerate(pieces):
@@ -152,7 +152,7 @@ def _onto_zero(borders: list[Array], masks: Array, levels: Array, scale: int) ->
     inner, outward, steps, offsets = inner.take(kept), outward.take(kept), steps.take(kept), kept.searchsorted(offsets)
 
     counts, numbers = np.diff(offsets), np.arange(len(masks))
-    rivals = [np.repeat(((numbers + by) % MASKS - numbers % MASKS) * height * width, counts) for by in (1, 2)]
+    rivals = [np.repeat(((numbers + by) % len(RINGS) - numbers % len(RINGS)) * height * width, counts) for by in (1, 2)]
     high, low = np.maximum(_margin(levels, inner, rivals), 0.01), _margin(levels, inner + outward, rivals)
     # A neighbour with a positive margin lies off the image, whose edge is halfway there.
     drop = high - np.where(low <= 0, low, -high)

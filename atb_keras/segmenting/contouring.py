@@ -84,14 +84,14 @@ class Contourer:
         every_width = np.concatenate([batch[0].widths for batch in batches]) / scale
         rings, widths = {}, {}
         for channel, name in enumerate(RINGS):
-            own = np.arange(channel, len(every_ring), len(RINGS))
-            found = every_ring.take(own).transformed(scaling(1 / scale, 1 / scale))
+            own = np.arange(len(every_ring)) % len(RINGS) == channel
+            found = every_ring.take(np.flatnonzero(own)).transformed(scaling(1 / scale, 1 / scale))
             closing = near_edge(found.points, (VIEW_SIZE, VIEW_SIZE))
             closing |= near_edge(found.transformed(invert(view)).points, self.video.size)
             if name == "C3":
                 closing |= found.points[:, 1] < C3_TOP_PX
             rings[name] = replace(found, closing=closing)
-            widths[name] = every_width[every_ring.spread(np.arange(len(every_ring)) % len(RINGS) == channel)]
+            widths[name] = every_width[every_ring.spread(own)]
         shown = ~framed.blank[window.own] & (sharpness.mean(axis=1) > LEAST_SHARPNESS)
         shown &= np.all([ring.counts >= FEWEST_POINTS for ring in rings.values()], axis=0)
         ordered = {name: _from_start(name, ring, shown) for name, ring in rings.items()}

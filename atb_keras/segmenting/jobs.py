@@ -61,7 +61,8 @@ def _segment(job: Job, advance: Callable[[float], None]) -> Outcome:
     """Write the result, unless it is there already."""
     recording, segmenter = job.recording, job.segmenter
     digest = source_hash(recording.path, recording.reading)
-    if origin := _finished(job, digest):
+    origin = _earlier_origin(job, digest)
+    if origin and _is_current(origin, job, digest):
         return summarise(recording, job.result, read_column(job.result, "confidence"), origin.notes, skipped=True)
     video = open_video(recording.path, recording.reading)
     confidence, done = np.zeros(len(video), np.float32), 0
@@ -74,25 +75,26 @@ def _segment(job: Job, advance: Callable[[float], None]) -> Outcome:
     return summarise(recording, job.result, confidence, video.notes, skipped=False)
 
 
-def _finished(job: Job, digest: str) -> Origin | None:
-    """Return the origin of the job's result if it was made from the same input, model and settings.
-
-    Refuse to replace the result of another recording of the same name.
-    """
+def _earlier_origin(job: Job, digest: str) -> Origin | None:
+    """Return the origin of the result that is in the job's place, and refuse one of another recording of its name."""
     try:
         origin = read_result(job.result, slice(0)).origin
     except AtbError:
         return None
-    recording, segmenter = job.recording, job.segmenter
-    other = origin.source
+    recording, other = job.recording, origin.source
     if other and origin.source_hash != digest and other.exists() and not other.samefile(recording.path):
         raise AtbError(f"{recording.path}: {job.result} holds the result of {other}; choose another folder")
-    same = (
+    return origin
+
+
+def _is_current(origin: Origin, job: Job, digest: str) -> bool:
+    """Say whether a result was made from the same input, model and settings."""
+    recording, segmenter = job.recording, job.segmenter
+    return (
         (origin.source, origin.source_hash, origin.speaker) == (recording.path.resolve(), digest, recording.speaker)
         and (origin.model.get("digest"), origin.version) == (segmenter.model.digest, __version__)
         and origin.settings == segmenter.settings(recording.reading)
     )
-    return origin if same else None
 
 
 def _export(job: Job) -> None:

@@ -113,6 +113,18 @@ def test_a_head_that_drifts_far_is_followed(sample):
     assert len(np.unique(found.views, axis=0)) > 2
 
 
+def test_a_view_in_use_is_kept_a_little_beyond_where_a_new_one_is_taken(sample):
+    def views(*shifts):
+        places = [moved(sample[0][:1], np.array([[1.0, 0, x], [0, 1, 0]]), (68, 68))[0] for x in shifts]
+        found = atb_keras.segment(np.repeat(places, 64, axis=0), fps=8, time_axis=0)
+        return np.unique(found.views, axis=0)
+
+    plain = views(0)
+    first_moved = next(x for x in np.arange(0, 15, 0.5) if not np.array_equal(views(x), plain))
+    assert np.array_equal(views(0, first_moved + 0.5), plain)
+    assert len(views(0, first_moved + 5)) == 2
+
+
 def test_blank_and_noise_frames_get_empty_rows_and_spare_their_neighbours(sample, plain):
     frames = sample[0].copy()
     frames[5], frames[6] = 0, frames.max()
