@@ -93,7 +93,10 @@ STUDIES = {
     "losses": Study(
         "The loss variants (table 2 of the regional-loss paper)",
         _in_folds(VARIANTS, "test"),
-        lambda rows: [(row, "global") for row in rows if row != "global"],
+        lambda rows: (
+            [(row, "global") for row in rows if row != "global"]
+            + [(row, row.replace("dice", "bce")) for row in rows if "dice" in row]
+        ),
     ),
     "weights": Study(
         "The weights of the velum's and the tongue base's Dice loss (section 4.2 of the regional-loss paper)",
