@@ -63,8 +63,7 @@ def noisy(frames, rng, share=0.1):
 def compressed(frames, rng, crf=28):
     stored = io.BytesIO()
     with av.open(stored, "w", format="mp4") as container:
-        stream = container.add_stream("libx264", 23, options={"crf": str(crf)})
-        stream.width = stream.height = 68
+        stream = container.add_stream("libx264", 23, options={"crf": str(crf)}, width=68, height=68)
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray")))
         container.mux(stream.encode())

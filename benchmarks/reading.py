@@ -22,8 +22,8 @@ FPS = 83
 def encode(path, frames, count, codec, pix_fmt, **options):
     pictures = [av.VideoFrame.from_ndarray(frame, "gray").reformat(format=pix_fmt) for frame in frames]
     with av.open(str(path), "w") as container:
-        stream = container.add_stream(codec, FPS, options=options)
-        stream.width, stream.height, stream.pix_fmt = frames.shape[2], frames.shape[1], pix_fmt
+        stream = container.add_stream(codec, FPS, options=options, pix_fmt=pix_fmt)
+        stream.codec_context.height, stream.codec_context.width = frames.shape[1:]
         for number in range(count):
             picture = pictures[number % len(pictures)]
             picture.pts = number

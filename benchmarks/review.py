@@ -60,10 +60,11 @@ def make_recording(path: Path, result: Path, minutes: float) -> None:
     compressed = path.suffix == ".mp4"
     with av.open(str(path), "w") as file:
         pictures = file.add_stream("libx264" if compressed else "rawvideo", FPS, width=SIZE, height=SIZE)
-        pictures.pix_fmt = "yuv420p" if compressed else "gray"
-        pictures.options = {"preset": "veryfast", "crf": "18"} if compressed else {}
+        codec = pictures.codec_context
+        codec.pix_fmt = "yuv420p" if compressed else "gray"
+        codec.options = {"preset": "veryfast", "crf": "18"} if compressed else {}
         audio = file.add_stream("aac" if compressed else "pcm_s16le", RATE, layout="mono")
-        frames = [av.VideoFrame.from_ndarray(frame, "gray").reformat(format=pictures.pix_fmt) for frame in video]
+        frames = [av.VideoFrame.from_ndarray(frame, "gray").reformat(format=codec.pix_fmt) for frame in video]
         for loop in range(loops):
             for number, frame in enumerate(frames, loop * LOOP_FRAMES):
                 frame.pts, frame.time_base = number, 1 / FPS

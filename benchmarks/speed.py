@@ -49,8 +49,8 @@ def encode(frames: np.ndarray, path: Path, fps: float, loops: int = 1) -> Path:
     path.parent.mkdir(exist_ok=True)
     with av.open(path, "w") as container:
         stream = container.add_stream("mpeg4", Fraction(fps).limit_denominator(700))
-        stream.height, stream.width = frames.shape[1:]
-        stream.bit_rate = round(0.45 * frames[0].size * fps)
+        stream.codec_context.height, stream.codec_context.width = frames.shape[1:]
+        stream.codec_context.bit_rate = round(0.45 * frames[0].size * fps)
         for _ in range(loops):
             for frame in frames:
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "gray")))

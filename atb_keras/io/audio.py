@@ -45,7 +45,7 @@ def read_sound(path: Path, start: float = 0.0, stop: float | None = None, offset
         stream = container.streams.audio[0]
         clock = (container.streams.video or [stream])[0]
         first = float((clock.start_time or 0) * (clock.time_base or 0)) + start - offset
-        rate = stream.rate
+        rate = stream.codec_context.rate
         wanted = None if stop is None else max(round((stop - start) * rate), 0)
         if first > LEAD_IN_S and stream.time_base:
             container.seek(int((first - LEAD_IN_S) / stream.time_base), stream=stream)
@@ -72,7 +72,7 @@ def _opened(path: Path) -> Iterator[av.container.InputContainer]:
     try:
         # Through a Python file, and with no protocols, a playlist cannot lead FFmpeg to other files or the network.
         options = {"protocol_whitelist": "none"}
-        with path.open("rb") as file, av.open(file, "r", options=options, metadata_errors="ignore") as container:
+        with path.open("rb") as file, av.open(file, "r", options=options) as container:
             if not container.streams.audio:
                 raise AtbError(f"{path}: has no sound; name the sound file with --audio")
             yield container

@@ -31,7 +31,7 @@ def load_container(path: Path, reading: Reading) -> Video:
         index, first = Index.scan(path, container, stream)
         times = _times(index.show_stamps, stream)
         aspect = float(stream.sample_aspect_ratio or 1)
-        display = first.side_data.get("DISPLAYMATRIX")
+        display = bytes(first.side_data.get("DISPLAYMATRIX") or b"")
     size = (first.width, first.height)
     check_limits(path, len(times), *size)
     idle: list[Decoder] = []
@@ -71,11 +71,12 @@ def _stream(path: Path, container: av.container.InputContainer, reading: Reading
         raise AtbError(f"{path}: has no picture; give a video")
     names = [str(number) for number in range(len(streams))]
     stream = streams[int(choose_name(path, names, reading.series, "video streams", "--series")) if streams[1:] else 0]
-    if stream.codec_context is None:
+    codec = stream.codec_context
+    if codec is None:
         raise AtbError(f"{path}: its codec is unknown to FFmpeg; export it again as H.264 or uncompressed")
-    if not stream.width:  # FFmpeg forgets a size that is past its `max_pixels`
+    if not codec.width:  # FFmpeg forgets a size that is past its `max_pixels`
         raise AtbError(f"{path}: truncated or damaged, or past the limit of {MAX_SIDE} pixels a side; export it again")
-    check_limits(path, 0, stream.width, stream.height)
+    check_limits(path, 0, codec.width, codec.height)
     return prepared(stream)
 
 

@@ -30,7 +30,7 @@ class Damaged(Exception):
 
 def open_container(path: Path) -> av.container.InputContainer:
     """Open a file on disk, whatever its name looks like."""
-    return av.open(f"file:{path.absolute()}", "r", options=OPTIONS, metadata_errors="ignore")
+    return av.open(f"file:{path.absolute()}", "r", options=OPTIONS)
 
 
 def prepared(stream: av.VideoStream) -> av.VideoStream:
@@ -128,7 +128,8 @@ class Decoder:
 
     def _packets(self) -> Iterator[av.Packet]:
         stream = self._container.streams[self._index.stream]
-        return self._container.demux(stream if stream.codec_context.is_open else prepared(stream))  # type: ignore[arg-type]
+        assert isinstance(stream, av.VideoStream)
+        return self._container.demux(stream if stream.codec_context.is_open else prepared(stream))
 
     def _from_packet(self, key: int) -> Iterator[av.Packet]:
         """Return the packets from number `key` on. A seek can land late, so where it landed is checked."""

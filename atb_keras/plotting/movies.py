@@ -42,7 +42,7 @@ def write_mp4(
         heard = 0.0
         for picture, tick in zip(pictures, _ticks(edges, TICK), strict=False):
             if not tick:
-                video.height, video.width = picture.shape[:2]
+                video.codec_context.height, video.codec_context.width = picture.shape[:2]
             # Left to FFmpeg, this conversion takes nearly as long as the encoding.
             frame = av.VideoFrame.from_ndarray(cv2.cvtColor(picture, cv2.COLOR_RGB2YUV_I420), "yuv420p")
             frame.pts, frame.time_base = int(tick), TICK
@@ -72,9 +72,9 @@ def write_gif(path: Path, pictures: Iterable[Array], edges: Array, colours: Arra
             if tick < due:
                 continue
             if not due:
-                video.height, video.width = picture.shape[:2]
+                video.codec_context.height, video.codec_context.width = picture.shape[:2]
             indices = np.asarray(Image.fromarray(picture).quantize(palette=swatch, dither=Image.Dither.NONE))
-            frame = av.VideoFrame.from_ndarray((indices, palette), "pal8")  # type: ignore[arg-type]
+            frame = av.VideoFrame.from_ndarray((indices, palette), "pal8")
             frame.pts, frame.time_base, due = tick, GIF_TICK, tick + GIF_LEAST_TICKS
             file.mux(video.encode(frame))
         file.mux(video.encode())

@@ -50,8 +50,8 @@ def write_video():
         path.parent.mkdir(parents=True, exist_ok=True)
         with av.open(f"file:{path}", "w", options=muxing) as container:
             stream = container.add_stream(codec, rate, options=options or {})
-            stream.height, stream.width = frames.shape[1:]
-            stream.pix_fmt, stream.codec_context.thread_count = pix_fmt, 1
+            stream.codec_context.height, stream.codec_context.width = frames.shape[1:]
+            stream.codec_context.pix_fmt, stream.codec_context.thread_count = pix_fmt, 1
             if stamps is not None:
                 stream.codec_context.time_base = Fraction(1, 1000)
             if prepare:

@@ -12,6 +12,7 @@ CHIRP = (0.5 * np.sin(2 * np.pi * 60 * SECONDS**2)).astype(np.float32)
 
 def write(path, codec):
     with av.open(str(path), "w") as container:
+        container.metadata["title"] = "resume"
         stream = container.add_stream(codec, RATE, layout="stereo")
         frame = av.AudioFrame.from_ndarray(np.stack([1.5 * CHIRP, 0.5 * CHIRP]), format="fltp", layout="stereo")
         frame.rate, frame.pts = RATE, 0
@@ -33,6 +34,13 @@ def test_shifted_sound_is_silent_past_its_ends(tmp_path):
     np.testing.assert_allclose(read_sound(path, 0, 6, offset=1).samples, np.pad(CHIRP, RATE), atol=1e-4)
     np.testing.assert_allclose(read_sound(path, offset=-3).samples, CHIRP[3 * RATE :], atol=1e-4)
     assert read_sound(path, 9, 10).samples.tolist() == [0] * RATE
+
+
+def test_a_tag_that_is_not_utf8_changes_nothing(tmp_path):
+    path = write(tmp_path / "a.wav", "pcm_s16le")
+    assert b"resume" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"resume", "résumé".encode("latin-1")))
+    np.testing.assert_allclose(read_sound(path).samples, CHIRP, atol=1e-4)
 
 
 def test_a_file_without_sound_is_named(tmp_path):

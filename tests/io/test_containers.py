@@ -148,6 +148,14 @@ def test_rotation_metadata_is_applied(tmp_path, frames, write_video, degrees, mi
     assert np.array_equal(video.frames(), frames)
 
 
+@pytest.mark.parametrize("name", ["a.avi", "a.mkv"])
+def test_a_title_that_is_not_utf8_changes_nothing(tmp_path, frames, write_video, name):
+    path = write_video(tmp_path / name, frames, prepare=lambda stream: stream.metadata.update(title="resume"))
+    assert b"resume" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"resume", "résumé".encode("latin-1")))
+    assert np.array_equal(open_video(path).frames(), frames)
+
+
 def test_non_square_pixels_are_widened(tmp_path, frames, write_video):
     def squeeze(stream):
         stream.codec_context.sample_aspect_ratio = Fraction(2)
