@@ -75,6 +75,8 @@ def _opened(path: Path) -> Iterator[av.container.InputContainer]:
         with path.open("rb") as file, av.open(file, "r", options=options) as container:
             if not container.streams.audio:
                 raise AtbError(f"{path}: has no sound; name the sound file with --audio")
+            if container.streams.audio[0].codec_context is None:
+                raise AtbError(f"{path}: its sound's codec is unknown to FFmpeg; export it again as plain WAV")
             yield container
     except av.FFmpegError as error:
         raise AtbError(f"{path}: not a sound file, or damaged; export it again as WAV") from error

@@ -43,6 +43,15 @@ def test_a_tag_that_is_not_utf8_changes_nothing(tmp_path):
     np.testing.assert_allclose(read_sound(path).samples, CHIRP, atol=1e-4)
 
 
+def test_an_unknown_codec_is_named(tmp_path):
+    path = write(tmp_path / "a.wav", "pcm_s16le")
+    data = path.read_bytes()
+    path.write_bytes(data[:20] + b"\x34\x77" + data[22:])  # the format's tag
+    assert not has_sound(path)
+    with pytest.raises(AtbError, match="codec is unknown"):
+        read_sound(path)
+
+
 def test_a_file_without_sound_is_named(tmp_path):
     (tmp_path / "notes.wav").write_text("notes", "utf-8")
     assert has_sound(write(tmp_path / "a.wav", "pcm_s16le")) and not has_sound(tmp_path / "notes.wav")
